@@ -19,44 +19,40 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from .fragments import count_fragments, stream_fragments
-from atlas_notebooks.atac.intervals import (
-    chrom_key,
-    chrom_keys,
-    merge_peaks,
-    on_one_line,
-    overlaps,
-    peak_names,
-    peak_table,
-)
+from .intervals import chrom_keys, merge_peaks, on_one_line, overlaps, peak_names, peak_table
 from ..common.checks import examples, require, require_memory
 from ..common.files import FilePath
 
-# %% ../../nbs/atac/05_combining.ipynb #cd1e3d27
-def _excess_overlap(first: pd.DataFrame, second: pd.DataFrame, hits: np.ndarray) -> float:
-    """The share of `first` that overlaps `second` (the rows `hits`), from 0 for chance to 1 for all."""
-    span = pd.concat([first, second]).groupby("chrom")["end"].max()
-    reach = (second["end"] - second["start"]).sum() + len(second) * (first["end"] - first["start"]).mean()
+# %% ../../nbs/atac/05_combining.ipynb #8f2bc1b8
+def _agreement(first: pd.DataFrame, second: pd.DataFrame, ours: np.ndarray, theirs: np.ndarray) -> float:
+    """How far `first` lies within `second`, from 0 for chance to 1, given the rows of the overlapping pairs."""
+    if len(first) < 200:  # Too few to compare with chance.
+        return len(np.unique(ours)) / len(first)
+    a, b = (table[["start", "end"]].to_numpy() for table in (first, second))
+    shared = np.minimum(a[ours, 1], b[theirs, 1]) - np.maximum(a[ours, 0], b[theirs, 0])
+    by_chrom = second.groupby("chrom")
     # Windows that tile the genome overlap whatever the build, so chance is capped.
-    chance = min(1 - np.exp(-reach / span.groupby(chrom_key).max().sum()), 0.25)
-    return (len(np.unique(hits)) / len(first) - chance) / (1 - chance)
+    chance = min(np.diff(b).sum() / (by_chrom["end"].max() - by_chrom["start"].min()).sum(), 0.5)
+    return max((shared.sum() / np.diff(a).sum() - chance) / (1 - chance), 0)
 
 
 def _check_builds(tables: dict[str, pd.DataFrame], min_overlap: float) -> None:
-    names = list(tables)
-    linked = np.eye(len(names), dtype=bool)
-    shares = np.zeros(linked.shape)
+    names, shares = list(tables), np.eye(len(tables))
+    groups = np.arange(len(tables))
     for (i, first), (j, second) in combinations(enumerate(tables.values()), 2):
+        if groups[i] == groups[j]:
+            continue
         ours, theirs = overlaps(first, second)
-        shares[i, j] = shares[j, i] = max(len(np.unique(ours)) / len(first), len(np.unique(theirs)) / len(second))
-        excess = max(_excess_overlap(first, second, ours), _excess_overlap(second, first, theirs), 0)
-        linked[i, j] = excess >= min_overlap
-        n_groups, groups = connected_components(linked, directed=False)
-        if n_groups == 1:
+        shares[i, j] = shares[j, i] = max(
+            _agreement(first, second, ours, theirs), _agreement(second, first, theirs, ours)
+        )
+        groups = connected_components(shares >= min_overlap)[1]
+        if not groups.any():
             return
     apart = groups != np.bincount(groups).argmax()
     raise ValueError(
         f"The peaks of {examples(np.array(names)[apart])} hardly overlap those of {examples(np.array(names)[~apart])} "
-        f"(at most {shares[apart][:, ~apart].max():.0%}), which suggests different genome builds or species. "
+        f"({shares[apart][:, ~apart].max():.0%} beyond chance), which suggests different genome builds or species. "
         "Lift them over to one build. If the build is the same, lower min_overlap."
     )
 
@@ -184,7 +180,7 @@ def combine(
     fragments: Mapping[str, FilePath] | None = None,
     batch_key: str = "batch",
     layer: str | None = None,
-    min_overlap: float = 0.15,
+    min_overlap: float = 0.1,
 ) -> AnnData:
     """Put the cells of several datasets on one peak set. The datasets are not changed.
 
@@ -199,7 +195,7 @@ def combine(
     layer
         The layer that holds the counts, instead of `X`.
     min_overlap
-        The share of peaks, beyond chance, below which datasets are taken to be from different genome builds.
+        The share of overlap, beyond chance, below which datasets are taken to be from different genome builds.
 
     Returns
     -------

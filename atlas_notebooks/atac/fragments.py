@@ -24,7 +24,7 @@ from anndata import AnnData
 from scipy import sparse
 from xopen import xopen
 
-from .intervals import chrom_key, chrom_keys, on_one_line, peak_names, peak_table
+from .intervals import are_intervals, chrom_key, chrom_keys, on_one_line, peak_names, peak_table
 from ..common.checks import examples, progress, require_memory
 from ..common.files import FilePath, reading
 from ..common.tables import is_heading, read_table
@@ -49,10 +49,11 @@ def _blocks(path: Path, block_size: int) -> Iterator[bytes]:
 
 # %% ../../nbs/atac/03_fragments.ipynb #8316e3d3
 _FRAGMENT = re.compile(
-    rb"(?:^|(?<=\r))[^#\s][^\t\r\n,;]*?([\t,; ])[ \"]*\d+[ \"]*\1[ \"]*\d+[ \"]*\1[^\r\n]+", re.MULTILINE
+    rb"(?:^|(?<=\r))[^#\s][^\t\r\n,;]*?([\t,; ])(?:[ \"]*-?\d[\d.eE+]*[ \"]*\1){2}[^\r\n]+", re.MULTILINE
 )
 _NAMES = pa.dictionary(pa.int32(), pa.string())
-_COLUMNS = {"chrom": _NAMES, "start": pa.int64(), "end": pa.int64(), "barcode": _NAMES}
+# Positions are read as floats, because R writes 100000 as 1e+05.
+_COLUMNS = {"chrom": _NAMES, "start": pa.float64(), "end": pa.float64(), "barcode": _NAMES}
 
 
 def _stripped(names: pd.Series) -> pd.Categorical:
@@ -80,12 +81,10 @@ def _parse(block: bytes, separator: str, width: int) -> pd.DataFrame:
     if table["start"].null_count:  # Rows of empty cells, from a spreadsheet.
         fragments = fragments[(fragments["chrom"] != "") | (fragments["barcode"] != "")]
         fragments = fragments.assign(barcode=fragments["barcode"].cat.remove_unused_categories())
-    start, end = fragments["start"], fragments["end"]
-    wrong = ~((start >= 0) & (start < end) & (end < 2**32)) | (fragments["barcode"] == "")
+    wrong = ~are_intervals(fragments) | (fragments["barcode"] == "").to_numpy()
     if wrong.any():
-        raise ValueError(
-            f"a fragment needs 0 <= start < end and a barcode, unlike {fragments[wrong].iloc[0].tolist()}."
-        )
+        line = " ".join(map(str, fragments[wrong].iloc[0]))
+        raise ValueError(f"a fragment needs whole numbers with 0 <= start < end, and a barcode, unlike {line!r}.")
     return fragments.astype({"start": np.int64, "end": np.int64})
 
 # %% ../../nbs/atac/03_fragments.ipynb #58d3bdc4
@@ -95,10 +94,14 @@ def _first_fragments(blocks: Iterator[bytes]) -> tuple[bytes, str, int]:
     while block and not re.search(rb"(?m)^[^#\s]", block):
         block = next(blocks, b"")
     first = _FRAGMENT.search(block)
-    if first is None or len(re.findall(rb"(?m)^[^#\s]", block[: first.start()])) > 5:
+    if first is None:
         raise ValueError("it holds no fragments. Each line should start with chromosome, start, end and barcode.")
     separator = first[1].decode()
     fields = first[0].decode(errors="replace").split(separator)
+    for line in block[: first.start()].decode(errors="replace").splitlines():
+        cells = line.split(separator)
+        if not line.startswith("#") and len(cells) == len(fields) and re.search(r"\d", cells[1] + cells[2]):
+            raise ValueError(f"the line {line[:80]!r} is neither a header nor a fragment.")
     if re.search(r"(?i)peak_?\d|^\.$", fields[3]):
         raise ValueError(f"its fourth column holds {fields[3]!r}, not a barcode. Are these peaks, not fragments?")
     return block[first.start() :], separator, len(fields)

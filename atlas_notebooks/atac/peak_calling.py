@@ -81,8 +81,9 @@ def call_peaks(
         span = _write_ends(files, None if barcodes is None else barcode_list(barcodes), Path(folder, "ends.bed"))
         if not span:
             raise ValueError("No fragment has one of these barcodes. Check for a prefix, or a suffix such as '-1'.")
-        settings = "-t ends.bed -f BED -n all --nomodel --nolambda --keep-dup all --shift -95 --extsize 200".split()
-        command = [macs, "callpeak", *settings, "-g", str(genome_size or span), "-q", str(q_value), "--tempdir", "."]
+        command = [macs, "callpeak", "-t", "ends.bed", "-f", "BED", "-n", "all", "--tempdir", "."]
+        command += ["--nomodel", "--nolambda", "--keep-dup", "all", "--shift", "-95", "--extsize", "200"]
+        command += ["-g", str(genome_size or span), "-q", str(q_value)]
         finished = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if finished.returncode:
             raise RuntimeError(f"MACS3 failed:\n{finished.stderr[-2000:]}")

@@ -41,7 +41,7 @@ def _split_genes(adata: AnnData) -> AnnData:
 
 # %% ../../nbs/atac/02_reading.ipynb #54bcc472
 def read(path: FilePath, *, backed: bool = False) -> AnnData:
-    """Read cells x peaks from an h5ad file, a 10x h5 file or a 10x matrix folder, plain or gzipped.
+    """Read cells x peaks from an h5ad or h5mu file, a 10x h5 file or a 10x matrix folder, plain or gzipped.
 
     `var` gets the columns chrom, start and end. Peaks of a 10x file are named like `chr1:100-600`;
     an h5ad file keeps its names, which need not hold coordinates. The genes of a multiome file go to
@@ -53,11 +53,11 @@ def read(path: FilePath, *, backed: bool = False) -> AnnData:
         adata = read_matrix(file, backed=backed)
         if "feature_types" in adata.var:
             adata = _split_genes(adata)
+        if adata.var_names.str.fullmatch(r"(ACTB|GAPDH|MALAT1|ENS[A-Z]*G\d+.*)", case=False).any():
+            raise ValueError(f"it holds genes ({examples(adata.var_names, 3)}), not peaks. Open it with rna.read.")
         if not file.name.lower().endswith(".h5ad"):
             peaks = parse_peaks(adata.var_names)
             adata.var = peaks.set_axis(peak_names(peaks))
-        elif adata.var_names.str.fullmatch(r"ACTB|GAPDH|MALAT1|ENS[A-Z]*G\d+.*", case=False).any():
-            raise ValueError(f"it holds genes ({examples(adata.var_names, 3)}), not peaks. Open it with rna.read.")
         else:
             with suppress(ValueError):  # Integration needs no coordinates, and the steps that do will ask.
                 peaks = peak_table(adata)

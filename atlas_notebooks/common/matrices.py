@@ -32,8 +32,8 @@ def _assemble(matrix: sparse.csr_matrix, barcodes: list[str], features: pd.DataF
     """An AnnData of `matrix`, cells x features, whose `features` have an id, a name and perhaps a type."""
     if matrix.shape != (len(barcodes), len(features)):
         raise ValueError(
-            f"the matrix has {matrix.shape[0]:,} cells and {matrix.shape[1]:,} features, but {len(barcodes):,} barcodes "
-            f"and {len(features):,} features are listed. A file is truncated, or comes from another run."
+            f"the matrix has {matrix.shape[0]:,} cells and {matrix.shape[1]:,} features, but {len(barcodes):,} "
+            f"barcodes and {len(features):,} features are listed. A file is truncated, or comes from another run."
         )
     matrix.check_format()
     matrix.sum_duplicates()
@@ -86,14 +86,15 @@ def _read_mtx(path: Path) -> ad.AnnData:
 # %% ../../nbs/common/06_matrices.ipynb #8174a30a
 def matrix_files(folder: Path) -> list[Path]:
     """The Matrix Market files in `folder` or, if it has none, in the folders below it."""
-    for pattern in ("*", "*/*", "*/*/*"):
-        found = [
+    found = []
+    for pattern in ("*", "*/*", "*/*/*", "*/*/*/*"):
+        found += [
             file for file in sorted(folder.glob(pattern)) if re.fullmatch(r"[^.].*\.mtx(\.gz)?", file.name.lower())
         ]
-        if found:
-            # A file unpacked beside its compressed original is the same matrix.
-            return [file for file in found if not (file.suffix == ".gz" and file.with_suffix("") in found)]
-    return []
+        if found and pattern == "*":
+            break
+    # A file unpacked beside its compressed original is the same matrix.
+    return [file for file in found if not (file.suffix == ".gz" and file.with_suffix("") in found)]
 
 
 def _read_folder(folder: Path) -> ad.AnnData:
@@ -122,33 +123,49 @@ def _read_10x(file: h5py.File) -> ad.AnnData:
     matrix = sparse.csr_matrix(parts, shape=tuple(group["shape"][:][::-1]))
     return _assemble(matrix, group["barcodes"].asstr("utf-8")[:].tolist(), features)
 
+# %% ../../nbs/common/06_matrices.ipynb #1f85715f
+def _read_mudata(modalities: h5py.Group) -> ad.AnnData:
+    """The `atac` and `rna` parts of an h5mu file side by side, as 10x stores them."""
+    parts = []
+    for name, kind in {"atac": "Peaks", "rna": "Gene Expression"}.items():
+        if name in modalities:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ad.OldFormatWarning)
+                part = {slot: ad.io.read_elem(modalities[name][slot]) for slot in ("X", "obs", "var")}
+            parts.append(ad.AnnData(sparse.csr_matrix(part["X"]), part["obs"], part["var"].assign(feature_types=kind)))
+    if not parts or not parts[0].obs_names.equals(parts[-1].obs_names):
+        raise ValueError(
+            f"its modalities ({examples(modalities)}) must be called 'atac' or 'rna', and have the same cells. "
+            "Save the one that you need as h5ad."
+        )
+    return ad.concat(parts, axis="var", merge="first")
+
 # %% ../../nbs/common/06_matrices.ipynb #09343a8f
 def _read_hdf5(path: Path, backed: bool) -> ad.AnnData:
     with h5py.File(path, "r") as file:
-        if "mod" in file:
-            raise ValueError(f"it is a MuData file of {examples(file['mod'])}. Save one modality as h5ad with mudata.")
-        is_h5ad = "obs" in file and "var" in file
+        is_h5ad = "obs" in file and "var" in file and "mod" not in file
         sizes: dict[str, int] = {}
         file.visititems(lambda name, item: sizes.update({name: getattr(item, "nbytes", 0)}))
         on_disk = ("X", "raw") if backed and is_h5ad else ()
         needed = sum(size for name, size in sizes.items() if name.split("/")[0] not in on_disk)
         require_memory(needed, job=f"Reading '{path}'", remedy=_REMEDY)
         if not is_h5ad:
-            return _read_10x(file)
+            return _read_mudata(file["mod"]) if "mod" in file else _read_10x(file)
     return ad.read_h5ad(path, backed="r" if backed else None)
 
 # %% ../../nbs/common/06_matrices.ipynb #db7b5b2e
 def is_matrix(path: Path) -> bool:
     """Whether `path` is named like, or is a folder that holds, something for `read_matrix`."""
     if path.is_dir():
-        return bool(matrix_files(path))
+        tables = any(re.search(r"\.(csv|tsv|txt|gct|xlsx)", file.name.lower()) for file in path.iterdir())
+        return any(file.parent == path or not tables for file in matrix_files(path))
     return path.name.lower().endswith((".h5ad", ".h5", ".hdf5", ".h5mu", ".mtx", ".mtx.gz", ".tar.gz")) or h5py.is_hdf5(
         path
     )
 
 
 def read_matrix(path: FilePath, *, backed: bool = False) -> ad.AnnData:
-    """All cells x features of an h5ad file, a 10x h5 file, or a 10x folder, its `.mtx` file or its `.tar.gz`.
+    """All cells x features of an h5ad or h5mu file, a 10x h5 file, or a 10x folder, its `.mtx` file or its `.tar.gz`.
 
     With `backed`, the matrix of an h5ad file stays on disk.
     """

@@ -314,6 +314,9 @@ def scatac(
     sizes = np.array(list(batches.values()), float) if isinstance(batches, Mapping) else np.ones(len(names))
     if n_cells < 1 or n_peaks < 20 or not types or not names or sizes.min() <= 0:
         raise ValueError("Ask for at least 1 cell, 20 peaks, 1 cell type and 1 batch, and give every batch a share.")
+    specific = batch_effect if type_batch_effect is None else type_batch_effect
+    if not all(0 <= value < np.inf for value in (depth_spread, separation, batch_effect, specific, rna_depth)):
+        raise ValueError("depth_spread, separation, rna_depth and the batch effects must be finite and not negative.")
     if rare is None:
         rare = {types[-1]: 0.02} if len(types) >= 6 else {}
     if continuum is None:
@@ -324,8 +327,9 @@ def scatac(
         require(name, names, what="batch")
     for name in continuum:
         require(name, types, what="cell type")
-    for name in types if rna_profiles is not None else []:
-        require(name, rna_profiles.columns, what="column of rna_profiles")  # type: ignore[union-attr]
+    if rna_profiles is not None:
+        for name in types:
+            require(name, rna_profiles.columns, what="column of rna_profiles")
     depths = _batch_depths(min(n_peaks / 10, 4500) if depth is None else depth, sizes)
 
     seed = int(np.random.default_rng(rng).integers(2**63))
@@ -351,7 +355,6 @@ def scatac(
     require_memory(n_bytes, job=f"Simulating {n_cells:,} cells", remedy="Draw fewer at a time, with `chunk`.")
     indices = np.empty(indptr[-1], index_type)
     expression = world.expression if rna_profiles is None else rna_profiles[types]
-    specific = batch_effect if type_batch_effect is None else type_batch_effect
     rna = []
     for b, name in enumerate(names):
         rows = slice(edges[b], edges[b + 1])

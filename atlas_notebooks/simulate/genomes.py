@@ -5,15 +5,17 @@
 # %% auto #0
 __all__ = ['draw_sites', 'Genome', 'genome', 'write_fragments']
 
-# %% ../../nbs/simulate/02_genomes.ipynb #d7cc2728
+# %% ../../nbs/simulate/02_genomes.ipynb #e9e1dfd6
+from contextlib import ExitStack
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
+
+from ..common.files import FilePath, atomic_write
 
 # %% ../../nbs/simulate/02_genomes.ipynb #b2a991f3
 def draw_sites(motif: np.ndarray, n: int, *, rng: np.random.Generator) -> np.ndarray:
@@ -95,10 +97,11 @@ def _write_motifs(jaspar: Path, meme: Path, motifs: dict[str, np.ndarray]) -> No
 # %% ../../nbs/simulate/02_genomes.ipynb #f5a3c18f
 def genome(
     adata: AnnData,
-    folder: str | PathLike[str],
+    folder: FilePath,
     *,
     planted_share: float = 0.5,
     n_decoys: int = 10,
+    overwrite: bool = False,
     rng: int | np.random.Generator = 0,
 ) -> Genome:
     """Write a genome for the result of `scatac` into `folder`: about 2,000 bases a peak.
@@ -118,17 +121,23 @@ def genome(
         sites.append(_plant(chosen, motifs[name], sequences, generator).assign(motif=name))
     motifs |= {f"DECOY{i}": _random_motif(generator, gc) for i, gc in enumerate(np.linspace(0.05, 0.95, n_decoys))}
 
-    Path(folder).mkdir(parents=True, exist_ok=True)
     names = ["genome.fa", "genes.gtf", "genes.bed", "motifs.jaspar", "motifs.meme"]
-    fasta, gtf, bed, jaspar, meme = (Path(folder, name) for name in names)
-    _write_fasta(fasta, sequences)
-    _write_genes(gtf, bed, adata.uns["genes"], generator)
-    _write_motifs(jaspar, meme, motifs)
+    fasta, gtf, bed, jaspar, meme = paths = [Path(folder, name).expanduser() for name in names]
+    with ExitStack() as stack:
+        draft = {path: stack.enter_context(atomic_write(path, overwrite=overwrite)) for path in paths}
+        _write_fasta(draft[fasta], sequences)
+        _write_genes(draft[gtf], draft[bed], adata.uns["genes"], generator)
+        _write_motifs(draft[jaspar], draft[meme], motifs)
     return Genome(fasta, gtf, bed, jaspar, meme, motifs, planted, pd.concat(sites, ignore_index=True))
 
 # %% ../../nbs/simulate/02_genomes.ipynb #12dcd4dd
 def write_fragments(
-    adata: AnnData, path: str | PathLike[str], *, background: float = 0.3, rng: int | np.random.Generator = 0
+    adata: AnnData,
+    path: FilePath,
+    *,
+    background: float = 0.3,
+    overwrite: bool = False,
+    rng: int | np.random.Generator = 0,
 ) -> Path:
     """Write a sorted fragments file whose ends, counted in the peaks, give the open peaks of `adata`.
 
@@ -166,5 +175,6 @@ def write_fragments(
         }
     ).sort_values(["chrom", "start", "end"])
     packing = {"method": "gzip", "compresslevel": 1, "mtime": 0} if Path(path).suffix == ".gz" else None
-    fragments.to_csv(path, sep="\t", header=False, index=False, compression=packing)
-    return Path(path)
+    with atomic_write(path, overwrite=overwrite) as draft:
+        fragments.to_csv(draft, sep="\t", header=False, index=False, compression=packing)
+    return Path(path).expanduser()

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from .confounding import confounded_labels, label_columns
 from .maps import MAP_COMPONENTS, MIN_GENES, Map, component_names, fit_map
 from .platforms import platform_fraction
 from .ranks import percentiles
+
+if TYPE_CHECKING:
+    from atlas_notebooks.rna.annotation import Annotator
 
 # %% ../../nbs/rna/30_record.ipynb #52114b96
 class CannotBuild(ValueError):
@@ -83,6 +86,7 @@ class Record:
     children: dict[str, Self] = field(default_factory=dict)
     unbuilt: dict[str, str] = field(default_factory=dict)
     stop_reason: str | None = None
+    _annotators: dict[tuple[Any, ...], "Annotator"] = field(default_factory=dict, init=False)
 
     @classmethod
     def from_ranks(
@@ -129,6 +133,18 @@ class Record:
     def labels(self, key: str) -> pd.Categorical:
         """Column `key` of the sample table as text, in the order of the map. Every sample must have a label."""
         return labels(self.samples.loc[self.ranks.columns], key, where="samples")
+
+    def annotator(self, column: pd.Series) -> "Annotator":
+        """The annotator for these labels, one for each sample in the order of the map. It is made only once."""
+        from atlas_notebooks.rna.annotation import Annotator
+
+        key = tuple(column.astype(str).where(column.notna(), ""))
+        if key not in self._annotators:
+            datasets = None if self.dataset is None else self.labels(self.dataset)
+            self._annotators[key] = Annotator(
+                self.ranks, column, platforms=self.labels(self.platform), datasets=datasets
+            )
+        return self._annotators[key]
 
     @cached_property
     def genes(self) -> pd.Index:

@@ -135,6 +135,12 @@ class _Stored:
         return _Stored, (self.element, self.n_columns)
 
 
+def _is_nameless(matrix: Any) -> bool:
+    """Whether `matrix` is in an HDF5 file that has no path, such as a temporary one, which no worker could open."""
+    element = getattr(matrix, "group", matrix)
+    return isinstance(element, h5py.HLObject) and element.file.driver in {"fileobj", "core"}
+
+
 def _reopen(path: str, name: str, n_columns: int) -> _Stored:
     return _Stored(h5py.File(path, "r")[name], n_columns)
 
@@ -202,10 +208,13 @@ class RowBlocks:
         Of the whole matrix.
     slices
         The rows of each block: about 10 million values at most, and never over 65,535 rows.
+    in_memory
+        Whether the source is held in this process's memory.
     """
 
     shape: tuple[int, int]
     slices: Sequence[slice]
+    in_memory: bool
     _fetch: Callable[[slice], Any]  # gives a block, or with a client the future of one
     _client: Any = None
 
@@ -225,9 +234,10 @@ class RowBlocks:
             )
             matrix = matrix.to_memory()
         edges, read = _source(matrix, block_size)
-        client = _active_client() if isinstance(read, _Stored | _Lazy) else None
+        in_memory = not isinstance(read, _Stored | _Lazy)
+        client = None if in_memory or _is_nameless(matrix) else _active_client()
         fetch = read if client is None else partial(_read_on_cluster, client, read)
-        return cls(tuple(matrix.shape), [slice(*span) for span in pairwise(edges)], fetch, client)
+        return cls(tuple(matrix.shape), [slice(*span) for span in pairwise(edges)], in_memory, fetch, client)
 
     def map(self, func: Callable[..., Result], *args: Any, desc: str = "Reading cells") -> Iterator[Result]:
         """Yield `func(block, rows, *args)` for every block, in row order; `rows` is the block's slice.
@@ -263,7 +273,7 @@ class RowBlocks:
                 kept[rows.start] = make(rows)
             return kept[rows.start]
 
-        return RowBlocks(self.shape, self.slices, fetch, client)
+        return RowBlocks(self.shape, self.slices, self.in_memory, fetch, client)
 
     def _then(self, func: Callable[..., Any], args: tuple[Any, ...]) -> Callable[[slice], Any]:
         """A function of `rows` that fetches their block and applies `func`, here or on the cluster."""

@@ -67,17 +67,21 @@ def _bed_genes(text: str) -> pd.DataFrame:
         headings = pd.Index(table.iloc[0].str.lower().tolist())
         name = next(iter(np.flatnonzero(headings.str.fullmatch(r"(gene.?)?(name|symbol)|gene"))), name)
         table = table.iloc[1:].set_axis(headings, axis=1)
-    if table.shape[1] < 4 or table.empty or table.iloc[:, name].isin(["", "."]).all():
+    if table.shape[1] < 4 or table.empty or table.iloc[:, name].isin(["", ".", "0", "+", "-"]).all():
         raise ValueError("it names no genes. Use a GTF, or a BED with chromosome, start, end, name, score and strand.")
     headed = "start" in table or "chromstart" in table
     places = table if headed else table.iloc[:, :3].set_axis(COORDINATES, axis=1)
     numbers = places.columns.str.fullmatch("(chrom)?(start|end|stop)")
     positions = to_numbers(places.loc[:, numbers], decimal="," if separator == ";" else ".")
-    if not all(dtype.kind == "f" for dtype in positions.dtypes) or positions.isna().any(axis=None):
-        raise ValueError("it is neither a tab-separated GTF nor a BED, whose lines start with chromosome, start, end.")
+    positions = positions.apply(lambda cells: pd.to_numeric(cells.astype(object), errors="coerce"))
+    if (wrong := positions.isna().any(axis=1)).any():
+        raise ValueError(
+            f"the line {' '.join(table[wrong].iloc[0])[:60]!r} has no start and end. "
+            "Mend it, or use a tab-separated GTF, or a BED whose lines begin with chromosome, start and end."
+        )
     genes = peak_table(places.assign(**dict(positions.items())))
 
-    strands = [cells for _, cells in table.items() if cells.isin(["+", "-", "."]).all() and (cells != ".").any()]
+    strands = [cells for _, cells in table.items() if cells.isin(["+", "-"]).sum() > len(cells) / 2]
     if not strands and (genes["end"] - genes["start"] > 1).any():
         raise ValueError("it has no column of strands (+ or -), so a promoter could be at either end. Add one.")
     names = table.iloc[:, name].tolist()

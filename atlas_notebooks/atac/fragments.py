@@ -141,6 +141,9 @@ def _segments(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, sparse.
     return boundaries, holds.tocsr()
 
 # %% ../../nbs/atac/03_fragments.ipynb #cb35470e
+_MIN_BATCH = 4_000_000
+
+
 class _Tally:
     """Sparse counts of (row, column) pairs, whose number of rows is not known in advance."""
 
@@ -150,7 +153,7 @@ class _Tally:
 
     def add(self, rows: np.ndarray, columns: np.ndarray) -> None:
         self._waiting.append(rows.astype(np.int64) << 32 | columns)
-        if sum(map(len, self._waiting)) > max(4_000_000, self._counts.nnz // 4):
+        if sum(map(len, self._waiting)) > max(_MIN_BATCH, self._counts.nnz // 4):
             self.total()
 
     def total(self, n_rows: int = 0) -> sparse.csr_matrix:
@@ -177,8 +180,9 @@ def barcode_list(barcodes: FilePath | Iterable[str]) -> pd.Index:
             table = table[table.iloc[:, flags.argmax()] == "1"]
         elif is_heading(table.iat[0, 0]):
             table = table.iloc[1:]
-        barcodes = table.iloc[:, 0].tolist()
-    names = pd.Index([str(name).strip() for name in barcodes])
+        names = pd.Index(table.iloc[:, 0].tolist())
+    else:
+        names = pd.Index([str(name).strip() for name in barcodes])
     if names.empty:
         raise ValueError("The list of barcodes is empty.")
     if names.has_duplicates:

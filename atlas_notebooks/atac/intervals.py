@@ -36,7 +36,7 @@ def _checked(peaks: pd.DataFrame) -> pd.DataFrame:
     """The coordinates of `peaks` as text and integers."""
     valid = are_intervals(peaks)
     if not valid.all():
-        shown = examples(peak_names(peaks[~valid]))
+        shown = examples(name.replace(".0-", "-").removesuffix(".0") for name in peak_names(peaks[~valid]))
         raise ValueError(f"A peak needs whole numbers with 0 <= start < end, unlike {shown}.")
     chrom = np.array([str(name) for name in peaks["chrom"].to_numpy(object)], dtype=object)
     start, end = (peaks[column].to_numpy(float).astype(np.int64) for column in ("start", "end"))

@@ -23,6 +23,7 @@ from isal.igzip_lib import IsalError
 
 # %% ../../nbs/common/03_files.ipynb #cd2fa68b
 FilePath = str | os.PathLike[str]
+_DAMAGE: tuple[Any, ...] = (EOFError, OSError, IsalError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
 
 
 class FileError(ValueError):
@@ -43,7 +44,7 @@ def reading(path: FilePath) -> Iterator[Path]:
         raise
     except IsADirectoryError as error:
         raise FileError(f"Cannot read '{file}': it is a folder, and a file is needed.") from error
-    except (EOFError, OSError, IsalError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         raise FileError(
             f"Cannot read '{file}': it is truncated, damaged or of another kind ({error}). Copy or download it again."
         ) from error

@@ -136,7 +136,7 @@ def _cells(text: str, separator: str, width: int) -> list[pa.ChunkedArray]:
     names = [str(position) for position in range(width)]
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text.encode()),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 26, use_threads=False),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 25),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
@@ -209,7 +209,7 @@ def _decimal_mark(columns: list[pa.ChunkedArray], separator: str) -> str:
     example = first("[.,]")
     if example is None:
         return "."
-    for rows, (mark, other) in product([100, None], [",.", ".,"]):
+    for rows, (mark, other) in product([100, None], [(",", "."), (".", ",")]):
         # A thousands mark follows one to three digits, the first not zero, and precedes exactly three.
         if first(rf"[{mark}](\d{{0,2}}|\d{{4,}}|\d+[eE].*)$|^\D?(0?|\d{{4,}})[{mark}]|[{other}].*[{mark}]", rows):
             return mark
@@ -228,8 +228,7 @@ def _plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
     """`column` as floats. A thousands mark is accepted only before three digits."""
     thousands = "." if decimal == "," else ","
     if pc.any(pc.match_substring_regex(column, f"[{thousands}'’ −]")).as_py():
-        for _ in range(2):  # Matches cannot overlap, so every other mark waits for a second pass.
-            column = pc.replace_substring_regex(column, rf"[{thousands}'’ ](\d{{3}})(\D|$)", r"\1\2")
+        column = pc.replace_substring_regex(column, rf"[{thousands}'’ ](\d{{3}})\b", r"\1")
         column = pc.replace_substring(pc.replace_substring(column, thousands, "?"), "−", "-")
     return pc.replace_substring(column, decimal, ".").cast(pa.float64())
 
@@ -249,6 +248,7 @@ def to_numbers(table: pd.DataFrame, *, decimal: str | None = None) -> pd.DataFra
         missing = pc.is_in(column, _MISSING)
         column = pc.if_else(missing, None, column) if pc.any(missing).as_py() else column
         with suppress(pa.ArrowInvalid):
+            column[:20].cast(pa.float64())  # Failing is slow, so fail on a few cells.
             plain[at] = column.cast(pa.float64()).to_numpy()
         if at in plain or pc.all(pc.match_substring_regex(column, _NUMBER)).as_py():
             numeric[at] = column
@@ -259,4 +259,6 @@ def to_numbers(table: pd.DataFrame, *, decimal: str | None = None) -> pd.DataFra
         else:
             with suppress(pa.ArrowInvalid):  # Dates and version numbers look like numbers, and stay text.
                 columns[at] = _plain_numbers(column, decimal).to_numpy()
-    return pd.DataFrame(columns, index=table.index).set_axis(table.columns, axis=1)
+    converted = pd.DataFrame(columns, index=table.index, copy=False)
+    converted.columns = table.columns
+    return converted

@@ -17,23 +17,30 @@ import pandas as pd
 from ..common.checks import examples, require
 from ..common.tables import TEXT, is_heading, parse_table, to_numbers
 
-# %% ../../nbs/rna/04_formats.ipynb #bc16e5a0
+# %% ../../nbs/rna/04_formats.ipynb #97ddf2a4
+_CHROMOSOME = re.compile(r"(?i)chr|chrom|chromosome(.name)?|seqnames?")
+_POSITION = re.compile(r"(?i)(gene|transcript)?[ _.]?(start|end|stop|strand|width)(.position)?")
 _ANNOTATION = re.compile(
-    r"(gene|transcript|effective|eff|exon)?[ _.]?(chr|chrom|chromosome|start|end|stop|strand|length|width|gc)"
-    r"|(entrez|ncbi|hgnc|gene)[ _.]?(gene)?[ _.]?id|entrez(gene)?|description|(gene)?[ _.]?(symbol|name)",
-    re.IGNORECASE,
+    r"(?i)(gene|transcript|effective|eff|exon)?[ _.]?length|description|(gene)?[ _.]?(symbol|name)"
+    r"|(entrez|ncbi|hgnc|gene)[ _.]?(gene)?[ _.]?id|entrez(gene)?"
 )
+
+
+def _is_id(heading: str) -> bool:
+    return heading != "" and is_heading(heading) and not re.search("(?i)symbol|gene.?name", heading)
 
 
 def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """A table of text without its first column, if that has no heading and only counts the rows."""
-    first = table.iloc[:, 0]
-    if table.columns[0] in ("", "Unnamed: 0") and table.shape[1] > 2 and first.str.isdecimal().all():
-        steps = np.diff(first.to_numpy(object).astype(np.int64))
-        # A filtered table skips some numbers. Names follow in the next column.
-        if (steps > 0).all() and not table.iloc[:, 1].str.fullmatch(r"[-+.,\deE]*").all():
-            return table.iloc[:, 1:]
-    return table
+    if table.shape[1] < 3 or table.columns[0] not in ("", "Unnamed: 0"):
+        return table
+    numbers, names, heading = table.iloc[:, 0], table.iloc[:, 1], table.columns[1]
+    if not numbers.str.fullmatch(r"(0|[1-9]\d{0,8})").all():
+        return table
+    in_order = int(numbers.iloc[0]) < 2 and (np.diff(numbers.to_numpy(object).astype(int)) == 1).all()
+    # Numbers out of order may be Entrez ids, unless the next column claims to hold the ids.
+    named = in_order and not names.str.fullmatch(r"[-+.,\deE]*").all() and names.nunique() > len(names) / 2
+    return table.iloc[:, 1:] if named or _is_id(heading) else table
 
 
 def _gene_position(table: pd.DataFrame, is_text: np.ndarray) -> int:
@@ -41,14 +48,13 @@ def _gene_position(table: pd.DataFrame, is_text: np.ndarray) -> int:
         names, heading = table.iloc[:, at], table.columns[at]
         one_word = ((names != "") & ~names.str.contains(" ", regex=False)).mean() > 0.5
         varied = names.nunique() > len(names) / 2
-        is_id = is_heading(heading) and not re.search("(?i)symbol|name", heading)
-        return bool(one_word and varied), is_heading(heading), is_id
+        return bool(one_word and varied), is_heading(heading), heading == "" or _is_id(heading)
 
     numbered_first = not is_text[0] and table.columns[0] != "" and not is_heading(table.columns[0])
-    candidates = list(np.flatnonzero(is_text)) if numbered_first else [0, *np.flatnonzero(is_text)]
+    candidates: list[int] = ([] if numbered_first else [0]) + np.flatnonzero(is_text).tolist()
     if not candidates and not table.iloc[:, 0].str.isdecimal().all():
         raise ValueError("no column holds gene names.")
-    return int(max(candidates or [0], key=merit))
+    return max(candidates or [0], key=merit)
 
 # %% ../../nbs/rna/04_formats.ipynb #dacaceb1
 def _gene_rows(table: pd.DataFrame) -> pd.DataFrame:
@@ -93,9 +99,12 @@ def _sample_positions(table: pd.DataFrame, numbers: pd.DataFrame, at_gene: int, 
         return [headings.index("tpm")]
     if "unstranded" in headings:
         return [headings.index("unstranded")]
+    # Without a chromosome beside them, "start" and "end" may well be samples.
+    located = any(map(_CHROMOSOME.fullmatch, headings))
+    annotations = [_ANNOTATION, _CHROMOSOME, _POSITION] if located else [_ANNOTATION]
     positions = []
     for at, (heading, dtype) in enumerate(zip(table.columns, numbers.dtypes, strict=True)):
-        if at == at_gene or _ANNOTATION.fullmatch(heading):
+        if at == at_gene or any(pattern.fullmatch(heading) for pattern in annotations):
             continue
         if dtype.kind != "f":
             _refuse_stray_text(table.iloc[:, at], genes)
@@ -125,7 +134,8 @@ def _expression(table: pd.DataFrame, gene_column: str | None, decimal: str | Non
     if (genes == "").all() or table.columns[at_id].lower() in ("chr", "start", "end"):
         raise ValueError("no column holds gene names.")
     positions = [at for at in _sample_positions(table, numbers, at_id, genes) if table.columns[at] != gene_column]
-    values, samples = numbers.iloc[:, positions].to_numpy(float), table.columns[positions]
+    columns = [column.to_numpy() for _, column in numbers.items()]
+    values, samples = np.array([columns[at] for at in positions]).T, table.columns[positions]
     missing = np.isnan(values)
     if missing.all():
         raise ValueError("no column holds numbers. If this is a sample table, open it with rna.read_samples.")
@@ -136,7 +146,7 @@ def _expression(table: pd.DataFrame, gene_column: str | None, decimal: str | Non
     notes = [row for row in np.flatnonzero(missing.all(axis=1)) if len(genes[row].split()) != 1]
     if notes:
         values, genes = np.delete(values, notes, axis=0), genes.delete(notes)
-    if np.abs(values).max() < 2**53 and (values == np.rint(values)).all():
+    if all(np.array_equal(column, np.rint(column)) for column in values.T) and np.abs(values).max() < 2**53:
         values = values.astype(np.int64)
     return pd.DataFrame(values, index=genes, columns=_sample_names(list(samples)), copy=False)
 

@@ -9,7 +9,7 @@ __all__ = ['GeneMap', 'tidy_names', 'gene_keys', 'gene_pairs', 'translate', 'col
 import re
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ def gene_keys(names: Iterable[Any]) -> pd.Index:
     return pd.Index([name.upper() for name in tidy_names(names)], dtype=object)
 
 # %% ../../nbs/rna/01_gene_names.ipynb #77dfa09f
-GeneMap = Mapping[Any, Any] | pd.Series | pd.DataFrame | FilePath
+GeneMap: TypeAlias = Mapping[Any, Any] | pd.Series | pd.DataFrame | FilePath
 
 
 def gene_pairs(gene_map: GeneMap) -> pd.DataFrame:

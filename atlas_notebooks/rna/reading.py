@@ -147,6 +147,11 @@ def _name_position(table: pd.DataFrame) -> int:
     return next(iter([at for at in headed if at in distinct] + headed + distinct), 0)
 
 
+def _unescaped(cells: pd.Series) -> list[str]:
+    """`cells` without the apostrophe with which `write_table` protects a label such as -LPS."""
+    return [re.sub(r"^'(?=[=+\-@])", "", cell) for cell in cells.tolist()]
+
+
 def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
     """A column of text as numbers or booleans if it holds nothing else, and otherwise as text."""
     blank = cells.isin(["", "NA", "#N/A"]).to_numpy(bool)
@@ -161,8 +166,7 @@ def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
                 and not (numbers.abs() > 2**53).any()
             ):
                 return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
-    # Undo the apostrophe with which write_table protects a label such as -LPS.
-    text = [re.sub(r"^'(?=[=+\-@])", "", cell) for cell in cells.tolist()]
+    text = _unescaped(cells)
     spellings = pd.Series(list(dict.fromkeys(text)), dtype=object)
     if len(alike := spellings[spellings.str.lower().str.rstrip(".").duplicated(keep=False)]):
         warnings.warn(
@@ -192,7 +196,7 @@ def read_samples(
         if sample_column is not None:
             require(sample_column, table.columns, what="column")
         heading = table.columns[_name_position(table)] if sample_column is None else sample_column
-        names = pd.Index(table[heading].tolist())
+        names = pd.Index(_unescaped(table[heading]))
         if names.has_duplicates or "" in names:
             raise ValueError(
                 f"the sample names in column {heading!r} are blank or repeated: "

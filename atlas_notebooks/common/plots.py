@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['GREY', 'BLUE', 'ORANGE', 'GREEN', 'RED', 'PINK', 'SKY', 'MISSING', 'TEXT', 'SMALL_TEXT', 'colours', 'as_labels',
-           'is_score', 'style', 'panels', 'axes_or_new', 'shorten', 'add_legend', 'legend_width', 'add_colour_bar',
-           'scatter', 'name_ticks', 'heatmap']
+           'is_score', 'style', 'panels', 'axes_or_new', 'shorten', 'add_legend', 'add_key', 'legend_width',
+           'add_colour_bar', 'scatter', 'name_ticks', 'heatmap']
 
 # %% ../../nbs/common/05_plots.ipynb #974813e6
 import re
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.cm import ScalarMappable
     from matplotlib.figure import Figure
+    from matplotlib.legend import Legend
 
 # %% ../../nbs/common/05_plots.ipynb #976e8aac
 _VISIONS = np.array(  # full colour vision, protanopia, deuteranopia, tritanopia (Machado et al. 2009)
@@ -43,11 +44,13 @@ def _appearance(rgb: np.ndarray) -> np.ndarray:
 
 def _gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Distances (n, m) between two sets of appearances, for the reader who finds each pair most alike."""
-    return np.linalg.norm(a[:, :, None] - b[:, None], axis=-1).min(axis=0)
+    distances = np.linalg.norm(a[:, :, None] - b[:, None], axis=-1)
+    return np.minimum(distances[0] / 2, distances[1:].min(axis=0))
 
 # %% ../../nbs/common/05_plots.ipynb #60de51c0
 GREY = "#b8b8b8"
 BLUE, ORANGE, GREEN, RED, PINK, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
+_FIRST = [BLUE, ORANGE, GREEN, RED, PINK, SKY, "#882255", "#8855ee", "#f0e442", "#332288", "#66eeaa", "#664411"]
 
 
 @cache
@@ -56,8 +59,8 @@ def _palette(size: int = 200) -> tuple[list[str], np.ndarray]:
     grid = np.mgrid[0:256:17, 0:256:17, 0:256:17].reshape(3, -1).T
     lightness, a, b = _appearance(grid / 255)[0].T
     chroma = np.hypot(a, b)
-    grid = grid[(lightness > 0.33) & (lightness < 0.86) & (chroma > 0.06) & (chroma < 0.19)]  # visible, not garish
-    chosen = [list(bytes.fromhex(code[1:])) for code in (GREY, BLUE, ORANGE, GREEN, RED, PINK, SKY)]
+    grid = grid[(lightness > 0.38) & (lightness < 0.86) & (chroma > 0.06) & (chroma < 0.19)]  # visible, not garish
+    chosen = [list(bytes.fromhex(code[1:])) for code in (GREY, *_FIRST)]
     looks = _appearance(grid / 255)
     room = _gaps(looks, _appearance(np.array(chosen) / 255)).min(axis=1)
     while len(chosen) <= size:
@@ -89,9 +92,11 @@ def colours(names: Iterable[Any], palette: Mapping[Any, str] | None = None) -> d
     newcomers = [text for text in free if text not in settled and (text not in _slots or len(free) <= len(codes))]
     counts = Counter(_slots.values())
     uses = np.array([counts[slot] for slot in range(len(codes))])
-    room = gaps[list(owners)].min(axis=0, initial=0.07)  # any gap above 0.07 is plain to see
+    room = gaps[list(owners)].min(axis=0, initial=0.15)  # how far each colour is from those in this figure
     for text in newcomers:
-        _slots[text] = slot = int(np.lexsort((-room, uses, room == 0))[0])
+        is_choice = (np.arange(len(codes)) < len(_FIRST)) & (room > 0.07)
+        # From the last key: never a twin, seldom a look-alike, unused if possible, then the best that is left.
+        _slots[text] = slot = int(np.lexsort((-np.where(is_choice, 1, room), uses, room < 0.02, room == 0))[0])
         uses[slot] += 1
         room = np.minimum(room, gaps[slot])
     return {text: fixed[text] if text in fixed else codes[_slots[text]] for text in texts}
@@ -171,35 +176,52 @@ def shorten(text: Any, limit: int = 40) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
 
 
-def add_legend(ax: "Axes", entries: Mapping[str, Any], *, title: Any = None) -> None:
-    """A legend to the right of `ax`. `entries` maps each text to a colour, or to an artist."""
+def _legend(ax: "Axes", entries: Mapping[str, Any], **options: Any) -> "Legend":
     from matplotlib.lines import Line2D
 
-    def dot(colour: str) -> Line2D:
-        return Line2D([], [], color=colour, marker="o", markersize=5, linestyle="")
+    handles = [
+        Line2D([], [], color=key, marker="o", markersize=5, linestyle="") if isinstance(key, str) else key
+        for key in entries.values()
+    ]
+    spacing = {
+        "borderaxespad": 0.2,
+        "labelspacing": 0.3,
+        "columnspacing": 0.6,
+        "handlelength": 1.2,
+        "handletextpad": 0.3,
+    }
+    box = ax.legend(handles, ["-"] * len(handles), frameon=False, alignment="left", **(spacing | options))
+    box.get_title().set(**SMALL_TEXT)
+    for artist, text in zip(box.get_texts(), entries, strict=True):
+        artist.set(text=shorten(text), parse_math=False)
+    return box
 
-    shown = [(shorten(text), dot(key) if isinstance(key, str) else key) for text, key in entries.items()]
-    if len(shown) > _LEGEND_LIMIT:
-        shown[_LEGEND_LIMIT - 1 :] = [(f"and {len(shown) - _LEGEND_LIMIT + 1:,} more", dot("none"))]
-    box = ax.legend(
-        [handle for _, handle in shown],
-        ["-"] * len(shown),
+
+def add_legend(ax: "Axes", entries: Mapping[str, Any], *, title: Any = None) -> None:
+    """A legend to the right of `ax`. `entries` maps each text to a colour, or to an artist."""
+    if len(entries) > _LEGEND_LIMIT:
+        entries = dict(list(entries.items())[: _LEGEND_LIMIT - 1]) | {
+            f"and {len(entries) - _LEGEND_LIMIT + 1:,} more": "none"
+        }
+    _legend(
+        ax,
+        entries,
         loc="upper left",
         bbox_to_anchor=(1, 1),
-        frameon=False,
-        alignment="left",
-        ncols=max(1, -(-len(shown) // _LEGEND_ROWS)),
-        fontsize=8 if len(shown) <= 12 else 7,
+        ncols=max(1, -(-len(entries) // _LEGEND_ROWS)),
+        fontsize=8 if len(entries) <= 12 else 7,
         title=None if title is None else shorten(title),
-        borderaxespad=0.2,
-        labelspacing=0.3,
-        columnspacing=0.6,
-        handlelength=1.2,
-        handletextpad=0.3,
     )
-    box.get_title().set(**SMALL_TEXT)
-    for artist, (text, _) in zip(box.get_texts(), shown, strict=True):
-        artist.set(text=text, parse_math=False)
+
+
+def add_key(ax: "Axes", entries: Mapping[str, Any]) -> None:
+    """A few `entries`, as in `add_legend`, in one row above `ax`. It leaves any legend in place."""
+    earlier = ax.get_legend()
+    box = _legend(ax, entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=len(entries), fontsize=8, borderpad=0)
+    if earlier is not None:  # axes hold one legend, and any other as a plain artist
+        ax.add_artist(box).set_clip_on(False)
+        ax.legend_ = earlier
+    ax.set_title(ax.get_title(), pad=18, **TEXT)
 
 
 def legend_width(names: Sequence[Any]) -> float:
@@ -222,6 +244,7 @@ def _number_regions(ax: "Axes", xy: np.ndarray, groups: pd.Categorical) -> list[
     names = list(groups.categories)
     are_short = max(map(len, names)) <= 3
     halo = [withStroke(linewidth=2, foreground="white")]
+    look = TEXT | {"fontsize": 7, "ha": "center", "va": "center", "path_effects": halo, "in_layout": False}
     unit = np.ascontiguousarray((xy / np.maximum(np.ptp(xy, axis=0), 1e-12)).T)
     for code, name in enumerate(names[: _LEGEND_LIMIT - 1]):
         members = np.flatnonzero(groups.codes == code)
@@ -233,7 +256,8 @@ def _number_regions(ax: "Axes", xy: np.ndarray, groups: pd.Categorical) -> list[
         nearest = np.argpartition(((unit - unit[:, [centre]]) ** 2).sum(axis=0), k - 1)[:k]
         if np.mean(groups.codes[nearest] == code) >= 0.4:
             tag = name if are_short else str(code + 1)
-            ax.text(*xy[centre], tag, ha="center", va="center", path_effects=halo, **(TEXT | {"fontsize": 7}))
+            lift = (0, 0 if len(members) >= 20 else 6)  # so as not to hide a small group
+            ax.annotate(tag, xy[centre], lift, textcoords="offset points", **look)
     return names if are_short else [f"{code + 1}  {name}" for code, name in enumerate(names)]
 
 # %% ../../nbs/common/05_plots.ipynb #edc99f79

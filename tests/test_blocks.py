@@ -75,8 +75,19 @@ def test_stores_stay_on_disk_and_can_be_written_elsewhere(matrix, folder, name, 
         assert np.array_equal(gather(source), matrix.toarray())
     adata.write_h5ad(tmp_path / "copy.h5ad")
     copy = ad.read_h5ad(tmp_path / "copy.h5ad")
-    assert (copy.X != matrix).nnz == (copy.raw.X != matrix).nnz == 0
+    assert (matrix != copy.X).nnz == (matrix != copy.raw.X).nnz == 0
     assert copy.uns["note"] == "kept" and "map" in copy.obsm and list(copy.obs["group"][:2]) == ["a", "b"]
+
+
+def test_a_store_cannot_be_written_over_itself(matrix, folder, tmp_path):
+    adata = open_cells(folder / "cells.zarr")
+    with pytest.raises(ValueError, match="another path"):
+        adata.write_zarr(folder / "cells.zarr")
+    with pytest.raises(OSError, match="already open"):
+        open_cells(folder / "cells.h5ad").write_h5ad(folder / "cells.h5ad")
+    adata.write_zarr(tmp_path / "copy.zarr")
+    for path in (folder / "cells.zarr", folder / "cells.h5ad", tmp_path / "copy.zarr"):
+        assert np.array_equal(gather(open_cells(path).X), matrix.toarray())
 
 
 def test_backed_and_subset_objects(matrix, folder):

@@ -312,6 +312,12 @@ def _read_on_cluster(client: Any, read: Any, rows: slice) -> Any:
 def _on_disk(element: Any) -> Any:
     return element if hasattr(element, "shape") else ad.io.sparse_dataset(element)
 
+# %% ../../nbs/common/02_blocks.ipynb #c48fb59e
+def _write_elsewhere(adata: ad.AnnData, source: Path, store: Any, **options: Any) -> None:
+    if isinstance(store, str | os.PathLike) and source.is_relative_to(Path(store).resolve()):
+        raise ValueError(f"The matrix is still being read from {str(source)!r}. Write to another path.")
+    ad.AnnData.write_zarr(adata, store, **options)
+
 # %% ../../nbs/common/02_blocks.ipynb #fe87fd41
 def _open_store(path: Path) -> ad.AnnData:
     import zarr
@@ -334,7 +340,10 @@ def _open_store(path: Path) -> ad.AnnData:
     if "raw/X" in store:
         tables = {name: ad.io.read_elem(store["raw"][name]) for name in ("var", "varm") if name in store["raw"]}
         parts["raw"] = {"X": _on_disk(store["raw/X"]), **tables}
-    return ad.AnnData(**parts)
+    adata = ad.AnnData(**parts)
+    if path.is_dir():
+        adata.write_zarr = partial(_write_elsewhere, adata, path)
+    return adata
 
 # %% ../../nbs/common/02_blocks.ipynb #cf175185
 def open_cells(source: ad.AnnData | str | os.PathLike[str], layer: str | None = None) -> ad.AnnData:

@@ -16,6 +16,7 @@ import pandas as pd
 from ..common.checks import examples
 from .confidence import Judge, support, surprise, usual_surprise
 from .depth import View, expected_ranks, shallow_ranks, views
+from .platforms import platform_fraction
 from .ranks import percentiles
 from .scores import Scorer, fit_scorer, label_codes, label_means, representatives, sample_weights
 
@@ -116,7 +117,8 @@ class Annotator:
         trials = shallow_ranks(deep, view.level, np.random.default_rng(0))
         weights = sample_weights(self._labels, self._datasets)
         folds, fair = _trial_plan(self._labels, self._datasets)
-        scorer, held_out = fit_scorer(expected, self._labels, weights, folds=folds, trials=trials)
+        trust = 1 - np.nan_to_num(platform_fraction(deep, self._platforms)).astype(np.float32)
+        scorer, held_out = fit_scorer(expected, self._labels, weights, folds=folds, trials=trials, trust=trust)
         judge = Judge.fit(held_out[fair], self._labels[fair], usual_surprise(deep, trials, self._platforms))
         telling = _telling_genes(expected, self._labels, weights)
         neighbours = _standardised(expected_ranks(everyone[:, telling], view.level))

@@ -18,7 +18,7 @@ from .maps import Map, component_names
 def contributions(
     ranks: np.ndarray, centre: np.ndarray, weights: np.ndarray, genes: pd.Index, n_genes: int | None
 ) -> pd.DataFrame:
-    """The `n_genes` largest terms, by size, of `(ranks - centre) @ weights`; all of them for None. Arrays are (genes,)."""
+    """The `n_genes` largest terms, by size, of `(ranks - centre) @ weights`, each (genes,); None gives all."""
     if n_genes is not None and n_genes < 1:
         raise ValueError(f"n_genes must be at least 1, or None for all genes, not {n_genes}.")
     parts = np.nan_to_num((ranks - centre) * weights)

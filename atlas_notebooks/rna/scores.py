@@ -56,20 +56,27 @@ class Scorer:
         return np.where(np.isnan(ranks), 0, ranks - self.centre) @ self.weights + self.intercept
 
 # %% ../../nbs/rna/22_scores.ipynb #d95756fe
-PENALTY = 0.003
+PENALTY = 0.004
 INTERCEPT = 10.0  # large beside the products of unit vectors, so the intercept is hardly penalised
 
 
 def fit_scorer(
-    ranks: np.ndarray, labels: np.ndarray, weights: np.ndarray, *, folds: np.ndarray, trials: np.ndarray
+    ranks: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    *,
+    folds: np.ndarray,
+    trials: np.ndarray,
+    trust: np.ndarray | float = 1.0,
 ) -> tuple[Scorer, np.ndarray]:
     """Ridge regression of label codes (samples,) on `ranks` (samples, genes), and its held-out scores.
 
     `trials` (samples, genes) are the same samples as a query would show them. Each is scored by a
     fit that leaves out its whole fold, which gives the held-out scores (samples, labels).
+    Genes are scaled by `trust` (genes,), so the penalty falls harder on those with less of it.
     """
     centre = weights.astype(ranks.dtype) @ ranks
-    units = ranks - centre
+    units = (ranks - centre) * trust
     lengths = np.maximum(np.linalg.norm(units, axis=1), 1e-6)
     units /= lengths[:, None]
     usual_length = weights @ lengths
@@ -77,11 +84,11 @@ def fit_scorer(
     inverse = inv(products + INTERCEPT + np.diag(PENALTY / weights))
     coefficients = inverse @ np.eye(labels.max() + 1)[labels]
 
-    to_trials = products * lengths[:, None] if trials is ranks else (trials - centre) @ units.T
+    to_trials = products * lengths[:, None] if trials is ranks else ((trials - centre) * trust) @ units.T
     to_trials = to_trials / usual_length + INTERCEPT
     held_out, influence = to_trials @ coefficients, to_trials @ inverse
     for rows in pd.Series(folds).groupby(folds).indices.values():
         within = np.ix_(rows, rows)
         held_out[rows] -= influence[within] @ np.linalg.solve(inverse[within], coefficients[rows])
     gene_weights = units.T @ coefficients.astype(ranks.dtype) / usual_length
-    return Scorer(centre, gene_weights.astype(float), INTERCEPT * coefficients.sum(axis=0)), held_out
+    return Scorer(centre, (gene_weights.T * trust).T.astype(float), INTERCEPT * coefficients.sum(axis=0)), held_out

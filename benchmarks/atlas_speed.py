@@ -83,12 +83,12 @@ def costs(n_samples: int) -> dict[str, tuple[float, float]]:
         "20 bootstraps, K-means": partial(atlas.stability, n_resamples=20),
         "Mixed model, two factors": partial(atlas.partition_variance, ["lineage", "platform"]),
     }
-    return {name: (seconds(job), peak_megabytes(job)) for name, job in jobs.items()}
+    return {name: (min(seconds(job), seconds(job)), peak_megabytes(job)) for name, job in jobs.items()}
 
 
 def at_ten_times_the_samples() -> None:
     small, large = costs(N_SAMPLES), costs(10 * N_SAMPLES)
-    print(f"\n### Atlas growth from {N_SAMPLES} to {10 * N_SAMPLES:,} samples\n")
+    print(f"\n### Atlas growth from {N_SAMPLES} to {10 * N_SAMPLES:,} samples, faster of two runs\n")
     print("| Step | Seconds | Growth | Peak MB allocated | Growth |\n|---|---|---|---|---|")
     for name, (time_1, memory_1) in small.items():
         time_10, memory_10 = large[name]

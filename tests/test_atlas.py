@@ -125,6 +125,7 @@ def test_centred_values_are_refused_and_negative_logs_are_not(world, atlas, quer
         (lambda s: s, {"platform": "Platfrom"}, "Did you mean 'platform'"),
         (lambda s: s, {"dataset": "study"}, "no column"),
         (lambda s: s, {"label_keys": ["type"]}, "no column"),
+        (lambda s: pd.concat([s, s["arm"]], axis=1), {}, "several columns called 'arm'"),
         (lambda s: s[1:], {}, "missing from the sample table.*study01_1"),
         (lambda s: s.reset_index(drop=True), {}, "matched by name"),
         (lambda s: s.assign(platform="only"), {}, "single platform"),
@@ -171,6 +172,24 @@ def test_annotation_follows_edits_to_the_sample_table(world, query):
     atlas.samples = atlas.samples.assign(arm=atlas.samples["arm"].str.upper()).sort_values("arm")
     assert list(atlas.annotate(query, by="arm")["label"]) == list(truth["arm"].str.upper())
     assert world.samples["arm"].str.islower().all()
+
+
+def test_annotation_needs_a_quarter_of_the_common_genes_or_of_the_kept_ones(world, atlas, query):
+    truth = world.new_dataset(24)[1]["arm"]
+    for enough in [query.loc[atlas.genes[::3]], query.drop(atlas.genes)]:
+        assert list(atlas.annotate(enough, by="arm")["closest"]) == list(truth)
+    with pytest.raises(ValueError, match="overlap"):
+        atlas.annotate(query[::6], by="arm")
+
+
+def test_mixtures_explanations_and_markers_come_through_the_front_door(world, atlas, query):
+    truth, awkward = world.new_dataset(24)[1]["arm"], query.rename(str.lower).T
+    assert list(atlas.mixture(awkward, by="arm").idxmax(axis=1)) == list(truth)
+    assert list(atlas.explain(awkward, by="arm", n_genes=1)["label"]) == list(truth)
+    sums = atlas.explain(query["new_1"], n_genes=None).groupby("component")["contribution"].sum()
+    np.testing.assert_allclose(sums, atlas.project(query).loc["new_1", :"PC3"], atol=1e-4)
+    markers = atlas.markers("lineage", n_genes=3).query("group == 'B cell'")["gene"]
+    assert len(markers) == 3 and ((world.profiles["B cell"] - world.profiles.mean(axis=1))[markers] > 1).all()
 
 
 def test_sweep_and_partition_agree_with_the_atlas(world, atlas):

@@ -25,8 +25,11 @@ def leading_directions(centred: np.ndarray, n_components: int, *, tolerance: flo
     if min(centred.shape) <= 4 * n_components:
         loadings = np.linalg.svd(centred, full_matrices=False).Vh[:n_components].T
     else:
-        covariance = LinearOperator((n_genes, n_genes), lambda v: (centred @ v) @ centred, dtype=centred.dtype)
-        start = np.random.default_rng(0).normal(size=n_genes).astype(centred.dtype)
+        blocks = np.array_split(centred, 1 + centred.nbytes // 4_000_000)  # each stays in the cache for both products
+        covariance = LinearOperator(
+            (n_genes, n_genes), lambda v: sum((block @ v) @ block for block in blocks), dtype=centred.dtype
+        )
+        start = np.random.default_rng(0).standard_normal(n_genes, dtype=centred.dtype)
         variances, loadings = eigsh(covariance, n_components, v0=start, tol=tolerance)
         loadings = loadings[:, np.argsort(-variances)]
     return loadings * np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(loadings.shape[1])])

@@ -37,4 +37,5 @@ class PlatformVariance:
 
 def platform_fraction(ranks: np.ndarray, platforms: np.ndarray) -> np.ndarray:
     """The share (genes,) of each gene's variance that lies between platforms. NaN for a gene that does not vary."""
-    return PlatformVariance(ranks, platforms).fraction(np.ones(len(ranks)))
+    blocks = np.array_split(ranks, min(ranks.shape[1], 1 + ranks.size // 2_000_000), axis=1)  # copies stay small
+    return np.concatenate([PlatformVariance(block, platforms).fraction(np.ones(len(ranks))) for block in blocks])

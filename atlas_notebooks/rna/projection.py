@@ -70,6 +70,6 @@ def project(
         warnings.warn(
             f"{n_rough:,} samples lack the genes that shape this map, so their positions are rough: from the same "
             f"genes, the atlas's own samples are misplaced by up to {errors.max():.0%} of the map's radius.",
-            stacklevel=3,
+            stacklevel=2,
         )
     return coordinates

@@ -114,6 +114,7 @@ class Record:
     def select(self, sample_ids: Iterable[Any]) -> pd.Index:
         """The samples that `sample_ids` names, or marks True, in the atlas's order."""
         names = self.ranks.columns
+        sample_ids = [sample_ids] if isinstance(sample_ids, str) else sample_ids
         given = sample_ids if isinstance(sample_ids, pd.Series) else pd.Series(list(sample_ids))
         if pd.api.types.is_bool_dtype(given):
             if len(given) != len(names):

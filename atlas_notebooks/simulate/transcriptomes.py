@@ -101,7 +101,7 @@ class World:
     def measure(
         self, profiles: pd.DataFrame, *, platform: str | None = None, rng: int | np.random.Generator = 0
     ) -> pd.DataFrame:
-        """Measure log2 `profiles` (all genes x samples) as one new dataset; by default on an unseen RNA-seq platform."""
+        """Measure log2 `profiles` (all genes x samples) as a new dataset; by default on an unseen RNA-seq platform."""
         rng = np.random.default_rng(rng)
         if platform is None:
             technology, probe = "RNA-seq", self.genes["probe_size"] * rng.normal(size=len(self.genes))

@@ -62,7 +62,8 @@ async function chosenGene(notes) {
   const { exact, found } = suggest($("gene"), data.genes);
   if (!exact.length) {
     const hint = found.length ? ` Try ${found.slice(0, 5).join(", ")}.` : "";
-    if ($("gene").value.trim()) notes.push(`No gene is called “${$("gene").value.trim()}”.${hint}`);
+    const typed = $("gene").value.trim();
+    if (typed) notes.push(`No gene is called “${typed}” among the ${count(data.genes.length, "gene")} here.${hint}`);
     return null;
   }
   const row = data.genes.indexOf(exact[0]);
@@ -104,11 +105,11 @@ function markers(points, panel, axes, colourOf, marker, name) {
     const place = z
       ? { type: "scatter3d", z, scene: `scene${panel}` }
       : { type: hasWebGL && points.length > 3000 ? "scattergl" : "scatter", xaxis: `x${panel}`, yaxis: `y${panel}` };
-    const size = marker.size * (emphasis === "found" ? 1.4 : 1) * (z ? 0.6 : 1);
+    const size = marker.size * (emphasis === "found" ? 1.4 : 1) * (z ? (marker.symbol ? 0.45 : 0.6) : 1);
     const line = emphasis === "found" || marker.symbol ? { color: "#111", width: 1.2 } : { color: "#fff", width: z ? 0 : 0.5 };
     return {
       ...place, x, y, name, mode: "markers", showlegend: false, opacity: emphasis === "faded" ? 0.15 : 1,
-      hoverinfo: "text", hovertext: shown.map((point) => point.hover),
+      hoverinfo: emphasis === "faded" ? "skip" : "text", hovertext: shown.map((point) => point.hover),
       marker: { ...marker, size, line, color: shown.map(colourOf) },
     };
   });

@@ -209,19 +209,19 @@ def _decimal_mark(columns: list[pa.ChunkedArray], separator: str) -> str:
     example = first("[.,]")
     if example is None:
         return "."
-    for rows, (mark, other) in product([100, None], [(",", "."), (".", ",")]):
+    seen, unseen = (",", ".") if "," in example else (".", ",")
+    for rows, (mark, other) in product([100, None], [(seen, unseen), (unseen, seen)]):
         # A thousands mark follows one to three digits, the first not zero, and precedes exactly three.
         if first(rf"[{mark}](\d{{0,2}}|\d{{4,}}|\d+[eE].*)$|^\D?(0?|\d{{4,}})[{mark}]|[{other}].*[{mark}]", rows):
             return mark
         if first(rf"[{mark}].*[{mark}]", rows):
             return other
-    mark = "," if "," in example else "."
-    if first(r"^[1-9]\d{0,2}$" if mark == "," or separator == ";" else r"^[1-9]\d\d$"):
+    if first(r"^[1-9]\d{0,2}$" if seen == "," or separator == ";" else r"^[1-9]\d\d$"):
         raise ValueError(
             f"{example!r} may be a decimal number or a whole one with a thousands mark. "
             "Say which mark is decimal, with decimal=',' or decimal='.'."
         )
-    return mark
+    return seen
 
 # %% ../../nbs/common/04_tables.ipynb #387e2a5f
 def _plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:

@@ -68,7 +68,7 @@ def beside_the_authors() -> None:
     }
     print(f"### Atlas speed: {N_GENES:,} genes x {N_SAMPLES} simulated samples, {len(atlas.genes):,} genes kept\n")
     print("| Step | Seconds | Authors' filter alone, scaled up | Times faster |\n|---|---|---|---|")
-    print(f"| Build, first call with imports | {first_build:.2f} | {loop:,.0f} | {loop / first_build:,.0f} |")
+    print(f"| Build, first call | {first_build:.2f} | {loop:,.0f} | {loop / first_build:,.0f} |")
     for name, (job, peer) in jobs.items():
         ours = seconds(job)
         comparison = f"{peer:,.0f} | {peer / ours:,.0f}" if peer else " | "

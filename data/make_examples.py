@@ -62,6 +62,8 @@ def write_atac(folder: Path) -> None:
         batches=["donor1", "donor2"],
         depth=[1550, 1350],
         depth_spread=0.12,
+        batch_effect=0.7,
+        type_batch_effect=0.2,
         paired=["donor2"],
         rna_depth=200,
         rng=0,

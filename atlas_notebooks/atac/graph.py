@@ -16,7 +16,9 @@ from ..common.blocks import in_threads
 # %% ../../nbs/atac/14_graph.ipynb #aff9dc3d
 def marks(chosen: np.ndarray, similarities: np.ndarray, n_columns: int) -> sparse.csr_array:
     """The matrix K (n, n_columns) from each row's `chosen` columns and their `similarities`, both (n, k)."""
-    return link_matrix(chosen, n_columns, 1 + similarities / 1000)
+    K = link_matrix(chosen, n_columns)
+    K.data = 1 + similarities.ravel().astype(float) / 1000  # single precision would blur the tie-break
+    return K
 
 # %% ../../nbs/atac/14_graph.ipynb #7e1bed77
 @njit(cache=True, nogil=True)
@@ -29,7 +31,7 @@ def _best_sums(
     best: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
-    sums = np.empty(n_columns, np.float32)
+    sums = np.empty(n_columns)
     for i in range(len(lists)):
         sums[:] = 0
         for row in lists[i]:
@@ -41,8 +43,13 @@ def _best_sums(
 # %% ../../nbs/atac/14_graph.ipynb #c3c0081a
 def best_sums(lists: np.ndarray, matrix: sparse.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
     """For each list of row numbers, the columns and values (n, k) of the highest sums of those rows of `matrix`."""
-    chosen, best = empty_lists(len(lists), min(k, matrix.shape[1]))
-    arrays = (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data, matrix.shape[1])
+    chosen, best = empty_lists(len(lists), min(k, matrix.shape[1]), float)
+    arrays = (
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int32),
+        matrix.data.astype(float),
+        matrix.shape[1],
+    )
     # Adding in ascending order gives equal sets of marks exactly equal sums.
     lists = np.sort(lists, axis=1).astype(np.int32)
     in_threads(lambda span: _best_sums(lists[span], *arrays, best[span], chosen[span]), spans(len(lists), 256))

@@ -39,9 +39,9 @@ def _best_in_rows(scores: np.ndarray, best: np.ndarray, chosen: np.ndarray) -> N
         keep_best(scores[row], 0, best[row], chosen[row])
 
 
-def empty_lists(n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+def empty_lists(n: int, k: int, dtype: type = np.float32) -> tuple[np.ndarray, np.ndarray]:
     """The `chosen` and `best` arrays (n, k) that `keep_best` starts from."""
-    return np.zeros((n, k), np.int32), np.full((n, k), -np.inf, np.float32)
+    return np.zeros((n, k), np.int32), np.full((n, k), -np.inf, dtype)
 
 
 def spans(n: int, size: int) -> list[slice]:

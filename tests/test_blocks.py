@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import pdist
 
+from atlas_notebooks import atac, rna, simulate
 from atlas_notebooks.common.blocks import MAX_ROWS, RowBlocks, cell_blocks, in_threads, open_cells
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zarr:UserWarning")
@@ -205,3 +207,59 @@ def test_a_killed_worker_loses_nothing(matrix, folder, client):
     results += second_pass
     assert results[-1][0] != holders[-1]
     assert np.array_equal(np.concatenate([values for _, values in results]), matrix @ weights)
+
+
+def main_jobs(source):
+    """Distances between integrated cells, marker peaks, and pools. `source` is an AnnData or a path."""
+    integrated = atac.integrate(source, batch_key="batch") or source
+    pools = rna.pseudobulk(source, groupby="cell_type")
+    return pdist(integrated.obsm["X_integrated"]), atac.markers(source, groupby="cell_type"), pools.X.toarray()
+
+
+def assert_same_results(found, expected):
+    # Other cuts round sums differently, which can tip a near tie between two neighbours.
+    errors = np.abs(found[0] - expected[0]) / expected[0].max()
+    assert errors.mean() < 0.001 and errors.max() < 0.02
+    pd.testing.assert_frame_equal(found[1], expected[1])
+    assert len(found[1]) > 0 and np.array_equal(found[2], expected[2])
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Each way of holding one dataset, and the results from memory in a single block."""
+    adata, folder = simulate.scatac(400, 3000, cell_types=3), tmp_path_factory.mktemp("study")
+    adata.write_h5ad(folder / "cells.h5ad")
+    adata.write_zarr(folder / "cells.zarr")
+    lazy = ad.AnnData(as_dask(adata.X, (50, -1)), obs=adata.obs.copy(), var=adata.var.copy())
+    return {"h5ad": folder / "cells.h5ad", "zarr": folder / "cells.zarr", "dask": lazy}, main_jobs(adata)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    of = RowBlocks.of
+    monkeypatch.setattr(RowBlocks, "of", lambda matrix, block_size=None: of(matrix, block_size=20_000))
+
+
+@pytest.mark.parametrize("kind", ["h5ad", "zarr", "dask"])
+def test_main_jobs_from_disk_and_dask_agree_with_memory(study, small_blocks, kind):
+    sources, expected = study
+    assert_same_results(main_jobs(sources[kind]), expected)
+
+
+@pytest.mark.parametrize(("kind", "doomed_pass"), [("dask", None), ("h5ad", 3)])
+def test_main_jobs_on_a_cluster_agree_with_memory(study, small_blocks, client, monkeypatch, kind, doomed_pass):
+    sources, expected = study
+    client.wait_for_workers(2)
+    victim, plain_map, passes = min(client.run(os.getpid).values()), RowBlocks.map, []
+
+    def watched_map(blocks, *args, **options):
+        passes.append(blocks._client is client and len(blocks.slices) > 1)
+        results = plain_map(blocks, *args, **options)
+        yield next(results)
+        if len(passes) == doomed_pass:
+            os.kill(victim, signal.SIGKILL)
+        yield from results
+
+    monkeypatch.setattr(RowBlocks, "map", watched_map)
+    assert_same_results(main_jobs(sources[kind]), expected)
+    assert len(passes) > 5 and all(passes)

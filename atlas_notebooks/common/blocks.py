@@ -325,7 +325,7 @@ def _open_store(path: Path) -> ad.AnnData:
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder at {str(path)!r}.")
     try:
-        store = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path, "r")
+        store: Any = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path, "r")
         parts = {name: ad.io.read_elem(store[name]) for name in ("obs", "var")}
     except (OSError, KeyError, ValueError) as error:
         raise ValueError(

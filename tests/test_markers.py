@@ -159,6 +159,7 @@ def test_unmeasured_peaks_are_not_closed_peaks(options):
     assert atac.markers(adata, fdr=0.05, **options).empty
     scores = atac.signatures(adata, {"some": adata.var_names[100:300]})["some"]
     assert scores[first].mean() == pytest.approx(scores[~first].mean(), rel=0.05)
+    assert atac.signatures(adata[~first], {"unseen by batch0": adata.var_names[:200]}).mean().iloc[0] > 0.2
 
 
 @pytest.mark.parametrize(

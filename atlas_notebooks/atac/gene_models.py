@@ -65,7 +65,7 @@ def _bed_genes(text: str) -> pd.DataFrame:
     separator, name = table.attrs["separator"], 3
     if not table.iloc[0].str.fullmatch(r"\d[\d.,]*").any():  # headings
         headings = pd.Index(table.iloc[0].str.lower().tolist())
-        name = next(iter(np.flatnonzero(headings.str.fullmatch(r"(gene.?)?(name|symbol)|gene"))), name)
+        name = next(iter(np.flatnonzero(headings.str.fullmatch(r"(gene.?)?(name|symbol)|gene")).tolist()), name)
         table = table.iloc[1:].set_axis(headings, axis=1)
     if table.shape[1] < 4 or table.empty or table.iloc[:, name].isin(["", ".", "0", "+", "-"]).all():
         raise ValueError("it names no genes. Use a GTF, or a BED with chromosome, start, end, name, score and strand.")

@@ -9,7 +9,6 @@ __all__ = ['markers', 'conserved_markers']
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -21,6 +20,7 @@ from .peak_tests import HypergeometricTest, StratifiedTest, adjust, fold_changes
 from .tallies import Tally, measured_everywhere, tally
 from ..common.blocks import RowBlocks, open_cells
 from ..common.checks import examples, labels, require, require_memory
+from ..common.files import FilePath
 
 # %% ../../nbs/atac/32_markers.ipynb #b5b813f7
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _rules(
 
 # %% ../../nbs/atac/32_markers.ipynb #9a0fb8cc
 def markers(
-    adata: AnnData | str | PathLike[str],
+    adata: AnnData | FilePath,
     groupby: str = "cluster",
     *,
     groups: str | int | Collection[str | int] | None = None,
@@ -212,7 +212,7 @@ def markers(
 
 # %% ../../nbs/atac/32_markers.ipynb #46f8e0bf
 def conserved_markers(
-    adata: AnnData | str | PathLike[str],
+    adata: AnnData | FilePath,
     groupby: str = "cluster",
     *,
     batch_key: str = "auto",

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from .guidance import rna_counts
 from scipy import sparse
 
 from .gene_models import gene_keys, read_genes
+from .guidance import rna_counts
 from .intervals import chrom_keys, on_one_line, peak_table
 from .marker_peaks import markers
 from .signature_scores import Markers, marker_sets, marker_table
@@ -41,8 +41,9 @@ def nearest_genes(
         Indexed by peak: gene, gene_id, and the distance from the TSS in bases, negative upstream of the gene.
         All three are missing for a peak on a chromosome without genes.
     """
-    is_markers = isinstance(peaks, pd.DataFrame) and "peak" in peaks and "start" not in peaks
-    table, models = peak_table(peaks["peak"].unique() if is_markers else peaks), read_genes(genes)  # type: ignore[index]
+    if isinstance(peaks, pd.DataFrame) and "peak" in peaks and "start" not in peaks:
+        peaks = list(dict.fromkeys(peaks.loc[:, "peak"]))
+    table, models = peak_table(peaks), read_genes(genes)
     keys = chrom_keys(models)
     tss = on_one_line(models.assign(start=models["tss"]), keys)[0]
     order = np.argsort(tss, kind="stable")

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Markers', 'marker_table', 'marker_sets', 'signatures', 'label_by_signature']
 
-# %% ../../nbs/atac/33_signatures.ipynb #36025a3d
+# %% ../../nbs/atac/33_signatures.ipynb #9a7f32c8
 from collections.abc import Collection, Mapping
-from os import PathLike
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,10 @@ from anndata import AnnData
 from .tallies import count_in_sets, measured_everywhere
 from ..common.blocks import cell_blocks, open_cells
 from ..common.checks import examples, labels, require
+from ..common.files import FilePath
 
 # %% ../../nbs/atac/33_signatures.ipynb #d7eccf92
-Markers = pd.DataFrame | Mapping[str, Collection[str]]
+Markers: TypeAlias = pd.DataFrame | Mapping[str, Collection[str]]
 
 
 def marker_table(markers: Markers, column: str = "peak") -> pd.DataFrame:
@@ -52,7 +53,7 @@ def marker_sets(markers: Markers, names: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(sets, index=names, columns=groups.categories.rename("group"))
 
 # %% ../../nbs/atac/33_signatures.ipynb #2d5c1783
-def signatures(adata: AnnData | str | PathLike[str], markers: Markers, *, layer: str | None = None) -> pd.DataFrame:
+def signatures(adata: AnnData | FilePath, markers: Markers, *, layer: str | None = None) -> pd.DataFrame:
     """Each cell's open markers over its open peaks (cells x groups).
 
     `markers` is a table with columns peak and group, or a dict of each group's peaks. Only peaks that every

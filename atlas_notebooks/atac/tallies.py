@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Tally', 'tally', 'count_in_sets', 'measured_everywhere']
 
-# %% ../../nbs/atac/30_tallies.ipynb #06db6311
+# %% ../../nbs/atac/30_tallies.ipynb #ad8ea9b1
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from numba import njit
 from scipy import sparse
@@ -137,7 +138,10 @@ def count_in_sets(blocks: RowBlocks, sets: np.ndarray | sparse.sparray) -> np.nd
 
 # %% ../../nbs/atac/30_tallies.ipynb #823d727c
 def measured_everywhere(adata: AnnData) -> np.ndarray:
-    """Whether every batch measured each peak (peaks,)."""
+    """Whether each peak (peaks,) was measured by every batch that `adata` still holds."""
     if "measured" not in adata.varm:
         return np.ones(adata.n_vars, bool)
-    return np.asarray(adata.varm["measured"], dtype=bool).all(axis=1)
+    record, key = pd.DataFrame(adata.varm["measured"]), adata.uns.get("integration", {}).get("batch_key", "batch")
+    if key in adata.obs and set(present := [str(name) for name in adata.obs[key].unique()]) <= set(record.columns):
+        record = record[present]
+    return record.all(axis=1).to_numpy(bool, copy=True)

@@ -7,16 +7,16 @@ __all__ = ['draw_peaks', 'scatac']
 
 # %% ../../nbs/simulate/01_chromatin.ipynb #f97c6439
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from numba import config, njit
+from numba import njit
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from ..common.blocks import in_threads
 from ..common.checks import require, require_memory
 
 # %% ../../nbs/simulate/01_chromatin.ipynb #963889c4
@@ -111,13 +111,8 @@ def draw_peaks(
     cutoffs = np.column_stack([background, background + (1 - background) * blend])
     seeds = rng.integers(2**64, size=len(sources), dtype=np.uint64)
     order = np.argsort(sources[:, 0], kind="stable")  # one table at a time stays in the cache
-    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:
-        jobs = [
-            pool.submit(_fill_cells, order[start : start + 512], tables, sources, cutoffs, seeds, indptr, indices)
-            for start in range(0, len(order), 512)
-        ]
-        for job in jobs:
-            job.result()
+    parts = np.array_split(order, len(order) // 512 + 1)
+    in_threads(lambda cells: _fill_cells(cells, tables, sources, cutoffs, seeds, indptr, indices), parts)
 
 # %% ../../nbs/simulate/01_chromatin.ipynb #fe1e7cab
 @dataclass(frozen=True)

@@ -69,8 +69,9 @@ def _integrated(
     record = adata.uns.get("integration")
     if record is not None and record.get("batch_key") == batch_key and "connectivities" in adata.obsp and not options:
         return adata
-    slots = {slot: dict(getattr(adata, slot)) for slot in ("obsm", "varm", "obsp", "layers", "uns")}
-    joint = AnnData(adata.X, obs=adata.obs.copy(), var=adata.var.copy(), **slots)
+    slots = {slot: dict(getattr(adata, slot)) for slot in ("obsm", "varm", "obsp", "uns")}
+    layers = {name: matrix for name, matrix in adata.layers.items() if name is not None}  # anndata 0.13 lists X too
+    joint = AnnData(adata.X, obs=adata.obs.copy(), var=adata.var.copy(), layers=layers, **slots)
     integrate(joint, batch_key, rng=rng, **options)
     return joint
 

@@ -27,7 +27,7 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def speed(n_cells: int, *, with_scanpy: bool) -> None:
+def speed(n_cells: int) -> None:
     import scanpy as sc
     import snapatac2 as snap
 
@@ -35,9 +35,8 @@ def speed(n_cells: int, *, with_scanpy: bool) -> None:
         "atac.markers": lambda data: atac.markers(data, "cell_type"),
         "atac.markers, hypergeometric": lambda data: atac.markers(data, "cell_type", method="hypergeometric"),
         "SnapATAC2 marker_regions": lambda data: snap.tl.marker_regions(data, "cell_type"),
+        "scanpy rank_genes_groups, t-test": lambda data: sc.tl.rank_genes_groups(data, "cell_type"),
     }
-    if with_scanpy:
-        calls["scanpy rank_genes_groups, t-test"] = lambda data: sc.tl.rank_genes_groups(data, "cell_type")
     small, adata = simulate.scatac(500, 2000), simulate.scatac(n_cells, 150_000, cell_types=20)
     times = {}
     for name, call in calls.items():
@@ -45,7 +44,7 @@ def speed(n_cells: int, *, with_scanpy: bool) -> None:
         times[name] = seconds(lambda call=call: call(adata))
     times["one pass: SciPy column sums"] = seconds(lambda: adata.X.sum(axis=0))
     ours = times["atac.markers"]
-    rows = [{"function": name, "seconds": f"{t:.1f}", "relative": f"{t / ours:.1f}x"} for name, t in times.items()]
+    rows = [{"function": name, "seconds": f"{t:.2f}", "relative": f"{t / ours:.1f}x"} for name, t in times.items()]
     show(f"Markers: {n_cells:,} simulated cells x 150,000 peaks x 20 groups", rows)
 
 
@@ -102,8 +101,8 @@ def real_cells() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
     warnings.filterwarnings("ignore", "The groups")
-    speed(10_000, with_scanpy=True)
-    speed(100_000, with_scanpy=False)  # scanpy copies the rest of the matrix for every group
+    speed(10_000)
+    speed(100_000)
     simulated_truth()
     if REAL.exists():
         real_cells()

@@ -38,6 +38,7 @@ def write_h5ad(path: Path, adata: AnnData) -> None:
     """As `adata.write_h5ad`, with HDF5's shuffle filter for a smaller file."""
     with h5py.File(path, "w") as file:
         write_elem(file, "/", adata, dataset_kwargs={"compression": "gzip", "shuffle": True})
+        file.pop("raw", None)  # An empty entry, which a backed AnnData would take for a matrix.
 
 
 def write_cell_ranger(adata: AnnData, folder: Path) -> None:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['GREY', 'BLUE', 'ORANGE', 'GREEN', 'RED', 'PINK', 'SKY', 'MISSING', 'TEXT', 'SMALL_TEXT', 'colours', 'as_labels',
-           'is_score', 'style', 'panels', 'axes_or_new', 'shorten', 'add_legend', 'add_key', 'legend_width',
+           'is_score', 'aligned', 'style', 'panels', 'axes_or_new', 'shorten', 'add_legend', 'add_key', 'legend_width',
            'add_colour_bar', 'scatter', 'name_ticks', 'heatmap']
 
 # %% ../../nbs/common/05_plots.ipynb #974813e6
@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+
+from .checks import examples
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,9 +112,7 @@ def as_labels(values: Any) -> pd.Categorical:
     """`values` as categories of text, in their own order if they have one. Missing values become a last category."""
     column = pd.Categorical(values).remove_unused_categories()
     names = [str(name) if str(name).strip() else MISSING for name in column.categories]
-    is_ordered = (
-        isinstance(getattr(values, "dtype", None), pd.CategoricalDtype) or column.categories.dtype.kind in "iuf"
-    )
+    is_ordered = column.ordered or column.categories.dtype.kind in "iuf" or names != sorted(names)
     order = dict.fromkeys([*(names if is_ordered else sorted(names, key=_natural)), MISSING])
     place = {name: i for i, name in enumerate(sorted(order, key=lambda name: (name == MISSING, name == "unknown")))}
     codes = np.array([place[name] for name in [*names, MISSING]])[column.codes]
@@ -122,6 +122,20 @@ def as_labels(values: Any) -> pd.Categorical:
 def is_score(values: Any) -> bool:
     """Whether `values` are numbers, to be shown on a colour scale, rather than labels."""
     return pd.Series(values).infer_objects().dtype.kind in "iuf"
+
+
+def aligned(values: Any, names: pd.Index, *, what: str) -> pd.Series:
+    """One of `values` for each of `names`: by name from a Series, else by position."""
+    if not isinstance(values, pd.Series):
+        if np.shape(values) != names.shape:
+            raise ValueError(f"`{what}` needs one value for each of the {len(names):,} rows.")
+        return pd.Series(values, names)
+    if values.index.equals(names):
+        return values
+    named = values.rename(index=str)
+    if len(absent := names[~names.astype(str).isin(named.index)]):
+        raise ValueError(f"`{what}` has no value for {examples(absent)}. Index it by name, or pass a list in order.")
+    return named[names.astype(str)].set_axis(names)
 
 # %% ../../nbs/common/05_plots.ipynb #78585516
 TEXT: dict[str, Any] = {"fontsize": 9, "parse_math": False}
@@ -183,14 +197,14 @@ def _legend(ax: "Axes", entries: Mapping[str, Any], **options: Any) -> "Legend":
         Line2D([], [], color=key, marker="o", markersize=5, linestyle="") if isinstance(key, str) else key
         for key in entries.values()
     ]
-    spacing = {
+    spacing: dict[str, Any] = {
         "borderaxespad": 0.2,
         "labelspacing": 0.3,
         "columnspacing": 0.6,
         "handlelength": 1.2,
         "handletextpad": 0.3,
     }
-    box = ax.legend(handles, ["-"] * len(handles), frameon=False, alignment="left", **(spacing | options))
+    box = ax.legend(handles, ["-"] * len(handles), frameon=False, alignment="left", **spacing, **options)
     box.get_title().set(**SMALL_TEXT)
     for artist, text in zip(box.get_texts(), entries, strict=True):
         artist.set(text=shorten(text), parse_math=False)
@@ -224,9 +238,11 @@ def add_key(ax: "Axes", entries: Mapping[str, Any]) -> None:
     ax.set_title(ax.get_title(), pad=18, **TEXT)
 
 
-def legend_width(names: Sequence[Any]) -> float:
-    """About how many inches `add_legend` needs for `names`."""
-    lengths = [len(shorten(name)) for name in names[:_LEGEND_LIMIT]]
+def legend_width(values: Any) -> float:
+    """About how many inches the legend, or the colour scale, of `values` needs."""
+    if values is None or is_score(values):
+        return 0.7
+    lengths = [len(shorten(name)) for name in as_labels(values).categories[:_LEGEND_LIMIT]]
     return sum(0.45 + 0.06 * max(lengths[i : i + _LEGEND_ROWS]) for i in range(0, len(lengths), _LEGEND_ROWS))
 
 
@@ -244,7 +260,13 @@ def _number_regions(ax: "Axes", xy: np.ndarray, groups: pd.Categorical) -> list[
     names = list(groups.categories)
     are_short = max(map(len, names)) <= 3
     halo = [withStroke(linewidth=2, foreground="white")]
-    look = TEXT | {"fontsize": 7, "ha": "center", "va": "center", "path_effects": halo, "in_layout": False}
+    look: dict[str, Any] = TEXT | {
+        "fontsize": 7,
+        "ha": "center",
+        "va": "center",
+        "path_effects": halo,
+        "in_layout": False,
+    }
     unit = np.ascontiguousarray((xy / np.maximum(np.ptp(xy, axis=0), 1e-12)).T)
     for code, name in enumerate(names[: _LEGEND_LIMIT - 1]):
         members = np.flatnonzero(groups.codes == code)
@@ -304,7 +326,7 @@ def scatter(
     points = np.asarray(xy.iloc[:, :2] if is_table else np.asarray(xy)[:, :2], dtype=float)
     label = getattr(colour, "name", None) if label is None else label
     groups = None if colour is None or is_score(colour) else as_labels(colour)
-    ax = axes_or_new(ax, size=(3.9 + (0.7 if groups is None else legend_width(groups.categories)), 3.4))
+    ax = axes_or_new(ax, size=(3.9 + legend_width(groups), 3.4))
 
     order = np.random.default_rng(0).permutation(len(points))
     size = float(np.clip(12_000 / max(len(points), 1), 0.6, 18)) if size is None else size
@@ -330,13 +352,15 @@ def scatter(
     )
 
 # %% ../../nbs/common/05_plots.ipynb #a30f4bd3
-def name_ticks(axis: Any, names: Sequence[Any], *, limit: int = 60) -> None:
-    """Label positions 0, 1, ... of `axis` (`ax.xaxis` or `ax.yaxis`) with `names`, thinned to at most `limit`."""
+def name_ticks(axis: Any, names: Sequence[Any], *, at: Any = None, limit: int = 60) -> None:
+    """Write up to `limit` of `names` along `ax.xaxis` or `ax.yaxis`, `at` positions that default to 0, 1, ..."""
     places = range(0, len(names), max(1, -(-len(names) // limit)))
     texts = [shorten(names[place]) for place in places]
     is_tight = axis.axis_name == "x" and len(texts) * max(map(len, texts), default=0) > 30
     turned = {"rotation": 90} if len(texts) > 15 else {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    axis.set_ticks(places, texts, parse_math=False, **(turned if is_tight else {}))
+    axis.set_ticks(
+        places if at is None else np.asarray(at)[places], texts, parse_math=False, **(turned if is_tight else {})
+    )
     axis.set_tick_params(labelsize=8 if len(texts) <= 20 else 7)
 
 # %% ../../nbs/common/05_plots.ipynb #94b71cf8
@@ -370,7 +394,8 @@ def heatmap(
     options["cmap"] = colormaps.get_cmap(options.get("cmap", "Blues")).with_extremes(bad=GREY)
     height, width = np.clip(0.14 * np.array(values.shape), 2.4, 7)
     ax = axes_or_new(ax, size=(width + 2.6, height + 1.3))
-    image = ax.imshow(values, **({"aspect": "auto", "interpolation_stage": "data"} | options))
+    smoothing = "antialiased" if min(values.shape) > 150 else "nearest"  # it would blur a few rows into each other
+    image = ax.imshow(values, **({"aspect": "auto", "interpolation": smoothing} | options))
     style(
         ax,
         xlabel=(table.columns.name or "column") if xlabel is None else xlabel,

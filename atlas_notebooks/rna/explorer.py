@@ -194,15 +194,16 @@ def page(
     parts = {"title": html.escape(title), "style": style, "script": script, "plotly": _plotly()}
     return Explorer(Template(frame).substitute(parts, data=_as_json(content)), int(height))
 
-# %% ../../nbs/rna/41_explorer.ipynb #193c7cdc
-def _levels(atlas: "Atlas", values: pd.DataFrame, path: str = ROOT) -> Iterator[Level]:
-    """`atlas` and all below it, each with the samples of `values` (common genes, samples) that belong there."""
+# %% ../../nbs/rna/41_explorer.ipynb #5001f683
+def _branches(atlas: "Atlas", values: pd.DataFrame, path: str = ROOT) -> Iterator[Level]:
+    """Every level below `atlas`, each with the samples of `values` (common genes, samples) that belong there."""
     from atlas_notebooks.rna.routing import choose_branches
 
-    yield Level(path, atlas.coordinates, atlas.genes, None if values.empty else atlas.project(values, min_overlap=0))
     members = choose_branches(atlas, values)[0] if atlas.children and not values.empty else None
     for name, child in atlas.children.items():
-        yield from _levels(child, values if members is None else values.loc[:, members[name]], f"{path} > {name}")
+        own, below = values if members is None else values.loc[:, members[name]], f"{path} > {name}"
+        yield Level(below, child.coordinates, child.genes, None if own.empty else child.project(own, min_overlap=0))
+        yield from _branches(child, own, below)
 
 
 def _chosen(wanted: Iterable[Any] | None, available: pd.Index, *, what: str) -> pd.Index:
@@ -237,7 +238,7 @@ def explore(
         labels that a legend of 20 holds.
     columns, genes : the only sample columns and genes to put in the page. By default all of them.
     height : in pixels, inside a notebook.
-    **matching : as for `Atlas.project`.
+    **matching : `gene_map`, `gene_column`, `layer` or `min_overlap`, as for `Atlas.project`.
     """
     if query is None and matching:
         raise TypeError(f"Unknown options, or options that need a query: {', '.join(matching)}.")
@@ -248,10 +249,13 @@ def explore(
         by = main if (main := main_labels(atlas)) in samples else samples.columns[0]
     require(by, samples.columns, what="sample column in the page")
     ranks = atlas.ranks if genes is None else atlas.ranks.loc[_chosen(genes, atlas.ranks.index, what="gene")]
-    values, calls = pd.DataFrame(), None
+    values, placed, calls = pd.DataFrame(), None, None
     if query is not None:
-        calls = atlas.project(query, **matching).iloc[:, :0]  # refuses a query that cannot be placed
-        values = match_query(query, atlas.ranks.index, **(matching | {"min_overlap": 0}))
-        if by not in (atlas.platform, atlas.dataset) and "labels" in _column(by, samples[by]):
-            calls = atlas.annotate(query, by, **matching)[_SHOWN]
-    return page(list(_levels(atlas, values)), samples, ranks, by=by, calls=calls, title=title, height=height)
+        placed = atlas.project(query, **matching)
+        has_labels = by not in (atlas.platform, atlas.dataset) and "labels" in _column(by, samples[by])
+        calls = atlas.annotate(query, by, **matching)[_SHOWN] if has_labels else placed[[]]
+        if atlas.children:
+            matching["min_overlap"] = 0  # checked above
+            values = match_query(query, atlas.ranks.index, **matching)
+    levels = [Level(ROOT, atlas.coordinates, atlas.genes, placed), *_branches(atlas, values)]
+    return page(levels, samples, ranks, by=by, calls=calls, title=title, height=height)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..common import plots
-from ..common.checks import examples, require
+from ..common.checks import require
 from .confounding import label_columns
 
 if TYPE_CHECKING:
@@ -30,25 +30,11 @@ def main_labels(atlas: "Atlas") -> Hashable:
     return min(sizes, key=lambda key: (sizes[key] > 20, abs(20 - sizes[key])), default=atlas.platform)
 
 
-def _aligned(values: Any, names: pd.Index, *, what: str) -> pd.Series:
-    """One of `values` for each of `names`: by name from a Series, else by position."""
-    if not isinstance(values, pd.Series):
-        if np.shape(values) != names.shape:
-            raise ValueError(f"`{what}` needs one value for each of the {len(names):,} samples.")
-        return pd.Series(values, names)
-    if values.index.equals(names):
-        return values
-    named = values.rename(index=str)
-    if len(absent := names[~names.astype(str).isin(named.index)]):
-        raise ValueError(f"`{what}` has no value for {examples(absent)}. Index it by sample, or pass a list in order.")
-    return named[names.astype(str)].set_axis(names)
-
-
 def _colouring(atlas: "Atlas", colour: Any) -> pd.Series:
     """The values that `colour` stands for, in the order of the map."""
     names = atlas.ranks.columns
     if not isinstance(colour, Hashable) or isinstance(colour, tuple):
-        return _aligned(colour, names, what="colour")
+        return plots.aligned(colour, names, what="colour")
     if colour in atlas.samples:
         return atlas.samples.loc[names, colour]
     require(colour, [*atlas.samples.columns, *atlas.ranks.index], what="sample column or gene")
@@ -60,8 +46,11 @@ def _overlay(ax: "Axes", xy: np.ndarray, called: pd.Categorical, fills: dict[str
     from matplotlib.lines import Line2D
 
     is_unknown = np.asarray(called == "unknown")
-    size = float(np.clip(3_000 / len(xy), 3, 32))
+    size = float(np.clip(3_000 / len(xy), 1, 32))
     look: dict[str, Any] = {"edgecolors": "black", "linewidths": min(0.8, size / 30), "rasterized": len(xy) > 5_000}
+    if len(xy) > 1_000:  # a crowd would hide the atlas, so it goes underneath
+        look |= {"zorder": 0.5, "alpha": 0.3}
+        ax.collections[-1].set(edgecolor="black", linewidth=0.4)
     entries = {}
     for text, chosen, marker, fill in [
         ("projected", ~is_unknown, "D", "white"),
@@ -69,7 +58,7 @@ def _overlay(ax: "Axes", xy: np.ndarray, called: pd.Categorical, fills: dict[str
     ]:
         if chosen.any():
             faces = [fills.get(label, fill) if marker == "D" else fill for label in called[chosen]]
-            ax.scatter(*xy[chosen].T, size, faces, marker=marker, label=text, **look)
+            ax.scatter(xy[chosen, 0], xy[chosen, 1], s=size, c=faces, marker=marker, label=text, **look)
             entries[text] = Line2D(
                 [], [], marker=marker, markersize=5, linestyle="", color="black", markerfacecolor=fill
             )
@@ -106,11 +95,12 @@ def atlas_map(
     if labels is not None:
         if projected is None:
             raise ValueError("`labels` belong to projected samples. Pass projected=atlas.project(query) as well.")
-        labels = _aligned(
+        labels = plots.aligned(
             labels["label"] if isinstance(labels, pd.DataFrame) else labels, projected.index, what="labels"
         )
     xlabel, ylabel = (f"{name} ({atlas.explained_variance[name]:.0%} of variance)" for name in names)
-    ax = plots.scatter(atlas.coordinates[names], values, ax=ax, **({"xlabel": xlabel, "ylabel": ylabel} | options))
+    options = {"xlabel": xlabel, "ylabel": ylabel, **options}
+    ax = plots.scatter(atlas.coordinates[names], values, ax=ax, **options)
     if projected is not None and len(projected):
         called = plots.as_labels([None] * len(projected) if labels is None else labels)
         shown = (
@@ -214,7 +204,7 @@ def _by_group(table: pd.DataFrame, groups: Any) -> pd.DataFrame:
     if groups is None:
         order = np.lexsort((-table.max(axis=1), table.fillna(0).to_numpy().argmax(axis=1)))
         return (table.iloc[order] if len(table) > 60 else table).rename_axis(index="sample")
-    given = _aligned(groups, table.index, what="groups")
+    given = plots.aligned(groups, table.index, what="groups")
     return table.groupby(plots.as_labels(given), observed=True).mean().rename_axis(index=given.name or "group")
 
 
@@ -232,12 +222,13 @@ def annotation(calls: pd.DataFrame, groups: Any = None, *, ax: "Axes | None" = N
         values[rows, ranked.codes[len(calls) :]] = calls["runner_up_confidence"]
     values[rows, ranked.codes[: len(calls)]] = np.where(is_unknown | (groups is not None), 1, calls["confidence"])
     table = _by_group(pd.DataFrame(values, calls.index, ranked.categories.rename("atlas label")), groups)
-    scale = {"label": "confidence" if groups is None else "share of samples", "vmin": 0, "vmax": 1}
-    return plots.heatmap(table, ax=ax, **(scale | options))
+    options = {"label": "confidence" if groups is None else "share of samples", "vmin": 0, "vmax": 1, **options}
+    return plots.heatmap(table, ax=ax, **options)
 
 
 def mixture(scores: pd.DataFrame, groups: Any = None, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
     """Heat map of `atlas.mixture`: a row for each sample, or the mean of each of `groups` (a label for each sample)."""
     in_order = np.argsort(plots.as_labels(scores.columns).codes)
     table = _by_group(scores.iloc[:, in_order].rename_axis(columns="atlas label"), groups)
-    return plots.heatmap(table, ax=ax, **({"label": "mixture score", "vmin": 0, "vmax": 1} | options))
+    options = {"label": "mixture score", "vmin": 0, "vmax": 1, **options}
+    return plots.heatmap(table, ax=ax, **options)

@@ -1,7 +1,7 @@
 """Pool and annotate a million single-cell transcriptomes from disk. Pass a number for another size.
 
 The file holds 20,000 simulated cells of 20,000 genes, repeated in shuffled order: no step gains from the repeats.
-It and the pools take about 20 GB in the temporary folder, and are removed afterwards.
+It and the pools take under 20 GB in the temporary folder, and are removed afterwards.
 """
 
 import multiprocessing

@@ -80,7 +80,8 @@ def test_the_marker_heat_map_leaves_out_batches_that_did_not_measure_a_peak():
 
 
 def test_a_matrix_on_disk_gives_the_same_similarities(adata, tmp_path):
-    adata.copy().write_h5ad(tmp_path / "cells.h5ad")
+    with ad.settings.override(allow_write_nullable_strings=True):
+        adata.copy().write_h5ad(tmp_path / "cells.h5ad")
     backed = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     drawn = [atac.pl.similarity_depth(cells)[1].collections[0].get_offsets() for cells in (adata, backed)]
     np.testing.assert_array_equal(*drawn)

@@ -160,7 +160,7 @@ function mapFigure(atlas, projected, gene, view) {
     draw(projected.filter(isUnknown), () => "#111", { size: 8, symbol: "square" }, "unknown");
 
     const [xaxis, yaxis, zaxis] = axes.map((axis) => ({
-      title: { text: plain(level().components[axis]) }, range: [...level().ranges[axis]],
+      title: { text: plain(level().components[axis]), standoff: 8 }, range: [...level().ranges[axis]],
       zeroline: false, gridcolor: "#dde0e4", showspikes: false, tickfont: { size: 10, color: "#666" }, nticks: 7,
     }));
     if (zaxis) {
@@ -181,7 +181,7 @@ function mapFigure(atlas, projected, gene, view) {
     traces.push(...present.map((key) => legendEntry(key, col.labels[key], atlas, { color: col.colours[key] })));
     layout.legend = { title: { text: `<b>${plain(col.name, 36)}</b>` } };
   }
-  const [l, b] = axes.length === 3 ? [0, 0] : [60, 50];
+  const [l, b] = axes.length === 3 ? [0, 0] : [60, 60];
   return { traces, layout: { ...layout, showlegend: true, margin: { l, b, r: 10, t: 24 } } };
 }
 

@@ -75,10 +75,19 @@ def _place(atlas: Record, values: pd.DataFrame, missing: Literal["ignore", "lowe
     if len(flat := values.columns[~_has_order(values)]):
         raise ValueError(
             f"{len(flat):,} samples cannot be ranked ({examples(flat)}): they have under {MIN_GENES} atlas genes, "
-            "or the same value for all. Remove them, or pool single cells with rna.pseudobulk."
+            "or the same value for all. Remove them, pool single cells with rna.pseudobulk, or pass strict=False."
         )
     placed = project(values.to_numpy().T, atlas.map, atlas.kept_ranks, missing=missing)
     return pd.DataFrame(placed, values.columns, atlas.explained_variance.index)
+
+
+def _place_if_ordered(
+    atlas: Record, values: pd.DataFrame, missing: Literal["ignore", "lowest"] = "ignore"
+) -> pd.DataFrame:
+    placed = pd.DataFrame(np.nan, values.columns, atlas.explained_variance.index)
+    if (ordered := _has_order(values)).any():
+        placed.iloc[ordered] = _place(atlas, values.loc[:, ordered], missing).to_numpy()
+    return placed
 
 
 def _with_places(atlas: Record, ends: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
@@ -86,8 +95,7 @@ def _with_places(atlas: Record, ends: pd.DataFrame, values: pd.DataFrame) -> pd.
     levels, places = dict(atlas.walk()), np.full((len(ends), MAP_COMPONENTS), np.nan)
     for path, rows in ends.groupby("path").indices.items():
         own = values.iloc[:, rows].loc[levels[path].genes]
-        if (ordered := _has_order(own)).any():
-            places[rows[ordered]] = _place(levels[path], own.loc[:, ordered]).iloc[:, :MAP_COMPONENTS]
+        places[rows] = _place_if_ordered(levels[path], own).iloc[:, :MAP_COMPONENTS]
     return ends.assign(**dict(zip(component_names(MAP_COMPONENTS), places.T, strict=True)))
 
 # %% ../../nbs/rna/34_atlas.ipynb #d3061883
@@ -153,15 +161,22 @@ class Atlas(Record):
         return atlas
 
     def project(
-        self, query: Expression, *, missing: Literal["ignore", "lowest"] = "ignore", **matching: Any
+        self,
+        query: Expression,
+        *,
+        missing: Literal["ignore", "lowest"] = "ignore",
+        strict: bool = True,
+        **matching: Any,
     ) -> pd.DataFrame:
         """Place each sample of `query` on the map: samples x PC1, PC2, ...
 
         Genes that a sample did not measure, absent or NaN, do not pull it aside. `missing="lowest"` is
-        the paper's rule, which ranks them last.
+        the paper's rule, which ranks them last. A sample that cannot be ranked, such as a cell with no count in
+        any kept gene, is an error or, with `strict=False`, a row of NaN.
         """
         require(missing, ["ignore", "lowest"], what="rule for missing genes")
-        return _answer(query, self._on_kept_genes, partial(_place, self, missing=missing), matching)
+        place = partial(_place if strict else _place_if_ordered, self, missing=missing)
+        return _answer(query, self._on_kept_genes, place, matching)
 
     def annotate(self, query: Expression, by: str, **matching: Any) -> pd.DataFrame:
         """Label each sample of `query` from column `by` of the sample table, or call it "unknown".

@@ -1,0 +1,195 @@
+"""The workflows on users' files. `test_notebooks.py` runs them with their defaults."""
+
+import shutil
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import anndata as ad
+import matplotlib.pyplot as plt
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
+
+from atlas_notebooks import rna
+from atlas_notebooks.common import parameters
+from atlas_notebooks.common.results import Results
+
+ROOT = Path(__file__).resolve().parents[1]
+WORKFLOWS, DATA = ROOT / "nbs" / "workflows", ROOT / "data"
+DONORS = f"{DATA}/atac/donor1.h5ad,{DATA}/atac/donor2.h5ad"
+STUDIES = {"expression": f"{DATA}/rna/datasets", "samples": f"{DATA}/rna/samples.tsv"}
+CELLS = f"{DATA}/rna/single_cells.h5ad"
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)  # a failed run leaves its report's hook
+    yield
+    plt.close("all")
+
+
+def run(workflow, *, only_checks=False, **values):
+    """Run a workflow's cells in this process, which saves starting a kernel."""
+    notebook = load_notebook_node(str(WORKFLOWS / f"{workflow}.ipynb"))
+    cells = parameterize_notebook(notebook, {"output_dir": "out"} | values).cells
+    code = [cell for cell in cells if cell.cell_type == "code"]
+    injected = next(at for at, cell in enumerate(code) if "injected-parameters" in cell.metadata["tags"])
+    namespace = {"In": []}
+    for cell in code[: injected + 2 if only_checks else None]:
+        namespace["In"].append(cell.source)
+        exec(cell.source, namespace)
+
+
+def table(name):
+    return pd.read_table(f"out/{name}", index_col=0)
+
+
+def report():
+    return Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("workflow", "values", "message"),
+    [
+        ("build_atlas", STUDIES | {"expression": "nowhere/*.csv"}, "expression: there is no file or folder 'nowhere"),
+        ("build_atlas", STUDIES | {"platform": "Platform"}, "Did you mean 'platform'"),
+        ("build_atlas", STUDIES | {"label": "type"}, "no column of the sample table called 'type'"),
+        ("build_atlas", STUDIES | {"keep": "arm:leg"}, "no value of 'arm' called 'leg'"),
+        ("build_atlas", STUDIES | {"samples": f"{DATA}/rna/bulk_query_truth.tsv"}, "study01_1"),
+        ("build_atlas", {"expression": STUDIES["expression"]}, "Name a sample table"),
+        ("build_atlas", {"samples": STUDIES["samples"]}, "Name the expression files"),
+        ("build_atlas", {"treshold": 0.1}, "no parameter called 'treshold'. Did you mean 'threshold'"),
+        ("build_atlas", {"threshold": "20%"}, "threshold must be a number, from 0 to 1"),
+        ("annotate_samples", {"query": "nowhere.csv"}, "query: there is no file"),
+        ("annotate_samples", {"query": str(ROOT / "settings.ini")}, "Name an atlas"),
+        ("annotate_samples", {"atlas": CELLS, "query": CELLS}, "single_cells.h5ad"),
+        ("annotate_samples", {"label": "linage"}, "Did you mean 'lineage'"),
+        ("annotate_samples", {"query": CELLS, "groupby": "leiden"}, "called 'leiden'"),
+        ("annotate_samples", {"query": CELLS, "layer": "counts"}, "counts"),
+        ("annotate_samples", {"query": f"{DATA}/rna/bulk_query.csv", "compare": "arm"}, "-p samples"),
+        ("integrate_atac", {"datasets": f"{DONORS},donor3.h5ad"}, "datasets: there is no file or folder 'donor3"),
+        ("integrate_atac", {"datasets": DONORS, "batch_key": "donor"}, "no column of donor1's obs called 'donor'"),
+        ("integrate_atac", {"datasets": DONORS, "label_key": "celltype"}, "Did you mean 'cell_type'"),
+        ("integrate_atac", {"datasets": DONORS, "reference": "donor3"}, "called 'donor3'"),
+        ("integrate_atac", {"datasets": f"{DATA}/atac/donor1.h5ad", "guide": True}, "no dataset has RNA"),
+        ("integrate_atac", {"fragments": f"{DATA}/atac/cell_ranger/fragments.tsv.gz"}, "peaks and barcodes"),
+        ("integrate_atac", {"overwrite": "maybe"}, "overwrite must be True or False"),
+    ],
+)
+def test_bad_input_fails_in_the_first_cell_and_writes_nothing(workflow, values, message):
+    with pytest.raises((ValueError, OSError), match=message):
+        run(workflow, only_checks=True, **values)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("workflow", ["build_atlas", "annotate_samples", "integrate_atac"])
+def test_results_are_not_overwritten_unasked(workflow):
+    Path("out").mkdir()
+    Path("out/report.html").write_text("last week")
+    with pytest.raises(FileExistsError, match="-p overwrite True"):
+        run(workflow, only_checks=True, overwrite="false")
+    assert report() == "last week"
+
+
+def test_an_input_is_never_overwritten():
+    shutil.copy(DATA / "atac/donor1.h5ad", "integrated.h5ad")
+    with pytest.raises(ValueError, match="would replace the input"):
+        run("integrate_atac", only_checks=True, datasets="integrated.h5ad", output_dir=".", overwrite=True)
+
+
+def test_an_interrupted_write_leaves_no_file():
+    def interrupted(path):
+        path.write_text("half")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Results("out", {"a.tsv": "", "b.tsv": ""}).write({"a.tsv": pd.DataFrame({"x": [1]}), "b.tsv": interrupted})
+    assert not list(Path("out").iterdir())
+
+
+def test_paths_as_typed_at_a_shell():
+    for name in ["a/outs/m.h5", "b/outs/m.h5", "x.v1.tsv.gz", "x.v2.tsv.gz", "cells, sorted [1].csv", "lr=1/m.h5"]:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+    assert list(parameters.paths("*/outs/m.h5", "files")) == ["a", "b"]
+    assert list(parameters.paths(["x.v1.tsv.gz", "x.v2.tsv.gz"], "files")) == ["x.v1", "x.v2"]
+    assert parameters.paths("ill=b/outs, lr=1/m.h5", "files") == {"ill": Path("b/outs"), "m": Path("lr=1/m.h5")}
+    assert parameters.one_path("cells, sorted [1].csv", "file") == Path("cells, sorted [1].csv")
+    with pytest.raises(ValueError, match="twice"):
+        parameters.paths("a/outs/m.h5,*/outs/m.h5", "files")
+
+
+def test_the_command_line_takes_relative_paths_and_lists():
+    for donor in ("donor1", "donor2"):
+        shutil.copy(DATA / f"atac/{donor}.h5ad", f"{donor}.h5ad")
+    unlabelled = ad.read_h5ad("donor2.h5ad")
+    truth = unlabelled.obs.pop("cell_type")
+    unlabelled.write_h5ad("donor2.h5ad")
+    values = {"datasets": "old=donor1.h5ad,new=donor2.h5ad", "reference": "old", "label_key": "cell_type"}
+    values |= {"guide": "yes", "umap": "false", "output_dir": "out"}
+    options = [word for name, value in values.items() for word in ("-p", name, value)]
+    command = [sys.executable, "-m", "papermill", WORKFLOWS / "integrate_atac.ipynb", "run.ipynb", *options]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr[-2000:]
+
+    cells, adata = table("cells.tsv"), ad.read_h5ad("out/integrated.h5ad")
+    assert list(adata.uns["integration"]["reference"]) == ["old"] and "X_umap" not in adata.obsm
+    assert adata.uns["integration"]["options"]["guide"] == "X_guide"
+    assert (cells.loc[truth.index, "cell_type_transferred"] == truth).mean() > 0.9
+    assert not table("audit.tsv")["merged"].any()
+    assert nbformat.read("run.ipynb", 4).metadata.papermill.exception is None
+
+
+def test_fragments_are_counted_and_dropped_cells_listed():
+    folder = DATA / "atac/cell_ranger"
+    barcodes = (folder / "barcodes.tsv").read_text().split()
+    Path("barcodes.txt").write_text("\n".join([*barcodes, "EMPTY-1"]))
+    files = {"fragments": f"{folder}/fragments.tsv.gz", "peaks": f"{folder}/peaks.bed", "barcodes": "barcodes.txt"}
+    run("integrate_atac", umap=False, **files)
+    assert list(table("cells.tsv").index) == barcodes and list(table("dropped_cells.tsv").index) == ["EMPTY-1"]
+    assert "nothing is corrected" in report()
+
+
+def test_an_atlas_is_built_and_used_and_labels_stay_text():
+    odd = {"B cell": "<b>B</b> $x^$", "T cell": "=1+1"}
+    samples = rna.read_samples(STUDIES["samples"]).replace({"lineage": odd})
+    samples.assign(use=np.where(samples["dataset"] == "study08", "no", "yes")).to_csv("samples.csv")
+    files = {"expression": f"{DATA}/rna/datasets/*", "samples": "samples.csv"}
+    run("build_atlas", label="lineage", keep="use:yes", n_resamples=5, n_folds=2, branch_by="arm", **files)
+    atlas, held_out = rna.Atlas.load("out/atlas.h5ad"), table("held_out.tsv")
+    assert set(atlas.samples.index) == set(held_out.index) == set(samples.index[samples["dataset"] != "study08"])
+    assert (held_out["label"] == held_out["given"]).mean() > 0.8 and atlas.children
+    assert "&lt;b&gt;B&lt;/b&gt;" in report() and "<b>" not in report()
+    assert "'=1+1" in set(table("coordinates.tsv")["lineage"])
+
+    Path("out").rename("atlas")
+    rna.read(DATA / "rna/bulk_query.csv").T.to_csv("samples_in_rows.csv")
+    run("annotate_samples", atlas="atlas", query="samples_in_rows.csv")
+    truth = rna.read_samples(DATA / "rna/bulk_query_truth.tsv")["lineage"].replace(odd)
+    assert rna.read_samples("out/annotations.tsv")["label"].to_dict() == truth.to_dict()
+    assert "<b>" not in report()
+
+
+def test_every_cell_is_accounted_for_pooled_or_not():
+    cells = ad.read_h5ad(CELLS)[:200].copy()
+    cells.X = cells.X.multiply(np.arange(200)[:, None] > 0).tocsr()  # the first cell is empty
+    cells.obs["cluster"] = ["tiny"] * 3 + list(cells.obs["cluster"][3:])
+    cells.write_h5ad("cells.h5ad")
+    truth = cells.obs["lineage"].astype(str)
+    rna.Atlas.build(rna.read(STUDIES["expression"]), rna.read_samples(STUDIES["samples"])).save("atlas.h5ad")
+    given = {"atlas": "atlas.h5ad", "query": "cells.h5ad", "label": "lineage"}
+
+    run("annotate_samples", groupby="cluster", **given)
+    assert list(table("cells.tsv")["label"]) == ["too few cells"] * 3 + list(truth[3:])
+
+    run("annotate_samples", overwrite=True, **given)
+    alone = table("annotations.tsv")
+    assert (alone["label"] == truth).mean() > 0.8 and alone["label"].iloc[0] == "unknown"
+    assert list(alone["PC1"].isna()) == [True] + [False] * 199
+    assert not Path("out/cells.tsv").exists()

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from .clustering import N_NEIGHBOURS, stored
 from .diversity import graph_lists
-from .evaluation import known_labels, open_peaks
+from .evaluation import graph_is_result, known_labels, open_peaks, stand_in, uncorrected_graph
 from .integration import MIN_CELLS, integrate
 from .neighbours import nearest
 from ..common.blocks import RowBlocks, cell_blocks, open_cells
@@ -37,10 +37,11 @@ def strangers(neighbours: np.ndarray, groups: np.ndarray, group: int) -> np.ndar
 def _orphan_scores(trial: AnnData, groups: np.ndarray, group: int) -> dict[str, float]:
     """How the cells of `group` lie among the others in the integrated `trial`, before and after correction."""
     orphans, old = np.flatnonzero(groups == group), trial.obsm["X_uncorrected"]
-    lists = {
-        "before": nearest(old[orphans], N_NEIGHBOURS + 1, old)[0][:, 1:],
-        "after": graph_lists(trial.obsp["distances"])[0][orphans],
-    }
+    if graph_is_result(trial):
+        before = graph_lists(uncorrected_graph(trial))[0][orphans]
+    else:
+        before = nearest(old[orphans], N_NEIGHBOURS + 1, old)[0][:, 1:]
+    lists = {"before": before, "after": graph_lists(trial.obsp["distances"])[0][orphans]}
     shares = {when: strangers(neighbours, groups, group) for when, neighbours in lists.items()}
     return {
         **{f"overfit_{when}": np.mean(share >= 0.1) for when, share in shares.items()},
@@ -50,9 +51,11 @@ def _orphan_scores(trial: AnnData, groups: np.ndarray, group: int) -> dict[str, 
 
 
 def _verdict(scores: Mapping[str, float]) -> str:
-    if scores["overfit_before"] >= 0.5:
-        return "not separate before"
-    return "merged" if scores["overfit_after"] > scores["overfit_before"] + 0.25 else "kept apart"
+    separate = scores["overfit_before"] < 0.5
+    spread_out = separate and scores["overfit_after"] > scores["overfit_before"] + 0.25
+    if spread_out or scores["purity_after"] < scores["purity_before"] - 0.25:
+        return "merged"
+    return "kept apart" if separate else "not separate before"
 
 # %% ../../nbs/atac/23_auditing.ipynb #ca2b9f56
 def _open_columns(block: sparse.csr_array, rows: slice, keep: np.ndarray) -> np.ndarray:
@@ -75,10 +78,8 @@ def _integrated_again(adata: AnnData, X: sparse.csr_array, cells: np.ndarray, re
     """The `cells` of `adata`, whose open peaks are `X`, integrated with the recorded options."""
     record = adata.uns["integration"]
     options = {key: value for key, value in record["options"].items() if key != "layer"}
-    obs = pd.DataFrame({"batch": adata.obs[record["batch_key"]].to_numpy()[cells]}, index=cells.astype(str))
-    trial = AnnData(X, obs=obs, var=adata.var[[]])
-    if "measured" in adata.varm:
-        trial.varm["measured"] = adata.varm["measured"]
+    trial = stand_in(adata, X)
+    trial.obs["batch"] = adata.obs[record["batch_key"]].array[cells]
     if "guide" in options:
         trial.obsm[options["guide"]] = np.asarray(stored(adata, "obsm", options["guide"]))[cells]
     with warnings.catch_warnings():
@@ -141,7 +142,7 @@ def audit(
     - `verdict`: "kept apart", "merged" or "not separate before"; or, for a group that cannot be tested,
       "too few query cells" (under 10) or "reference too small" (without the group).
     - `separate_before`: whether `overfit_before` is under a half.
-    - `merged`: whether it was separate and its overfit rose by more than 0.25.
+    - `merged`: whether its purity fell by over 0.25, or it was separate and its overfit rose by as much.
     - `overfit_before`, `overfit_after`: the share of its query cells that have a tenth or more of their
       neighbours in other groups. `purity_before`, `purity_after`: the mean share of neighbours in the group.
     - `anchor_support`: its mean support while orphaned, which should be low.
@@ -176,6 +177,6 @@ def audit(
             del trial  # or two copies of the matrix would be alive in the next round
         rows.append(row)
     table = pd.DataFrame(rows, pd.Index(known.categories, name=label_key), _COLUMNS)
-    table.insert(1, "separate_before", table["verdict"].isin(["kept apart", "merged"]))
+    table.insert(1, "separate_before", table["overfit_before"] < 0.5)
     table.insert(2, "merged", table["verdict"] == "merged")
     return table

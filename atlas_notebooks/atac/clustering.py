@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['N_NEIGHBOURS', 'leiden', 'stored', 'cluster', 'layout', 'umap']
 
-# %% ../../nbs/atac/20_clustering.ipynb #aa157068
+# %% ../../nbs/atac/20_clustering.ipynb #4b0ca190
 import random
+import warnings
 from threading import Lock
 from typing import Any
 
@@ -61,8 +62,16 @@ def cluster(
     adata.uns.pop(f"{key_added}_colors", None)  # scanpy's colours for the clusters that these replace
 
 # %% ../../nbs/atac/20_clustering.ipynb #c6aec586
-def _start(coordinates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The two leading principal components (n, 2), with a trace of noise to part identical cells."""
+N_NEIGHBOURS = 20
+
+
+def _start(coordinates: np.ndarray, min_dist: float, rng: np.random.Generator) -> np.ndarray:
+    """First positions (n, 2), with a trace of noise to part identical cells."""
+    if len(coordinates) > 10_000:
+        sample = rng.choice(coordinates, 4000, replace=False)
+        sketch = layout(fuzzy_graph(*nearest(sample, N_NEIGHBOURS)), sample, min_dist=min_dist, rng=rng)
+        flat = sketch[nearest(coordinates, 1, sample)[0][:, 0]]
+        return (flat + rng.normal(0, 0.1, flat.shape)).astype(np.float32)
     centred = np.pad(coordinates - coordinates.mean(axis=0), ((0, 0), (0, 1)))
     flat = centred @ np.linalg.eigh(centred.T @ centred)[1][:, [-1, -2]]
     return (flat / (flat.std() + 1e-30) + rng.normal(0, 0.01, flat.shape)).astype(np.float32)
@@ -74,7 +83,9 @@ def layout(
     """UMAP positions (n, 2) for the symmetric `graph` (n, n), started from the cells' `coordinates` (n, d)."""
     if not 0 <= min_dist <= 1:
         raise ValueError(f"min_dist must be between 0 and 1, not {min_dist!r}.")
-    from umap.umap_ import find_ab_params, simplicial_set_embedding
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # about a progress bar that we never show
+        from umap.umap_ import find_ab_params, simplicial_set_embedding
 
     generator = np.random.default_rng(rng)
     weights = sparse.csr_matrix(graph, dtype=np.float32)
@@ -89,7 +100,7 @@ def layout(
         gamma=1.0,
         negative_sample_rate=5,
         n_epochs=None,
-        init=_start(coordinates, generator),
+        init=_start(coordinates, min_dist, generator),
         random_state=np.random.RandomState(generator.integers(2**32)),
         metric="euclidean",
         metric_kwds={},
@@ -101,9 +112,6 @@ def layout(
     return positions
 
 # %% ../../nbs/atac/20_clustering.ipynb #21350716
-N_NEIGHBOURS = 20
-
-
 def umap(adata: AnnData, *, corrected: bool = True, min_dist: float = 0.3, rng: int | np.random.Generator = 0) -> None:
     """Write a UMAP layout (cells, 2) of `obsp["connectivities"]` to `obsm["X_umap"]`.
 

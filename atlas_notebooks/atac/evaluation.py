@@ -4,9 +4,11 @@
 
 # %% auto #0
 __all__ = ['known_labels', 'integrated_batches', 'neighbour_scores', 'open_peaks', 'depth_correlation', 'graph_is_result',
-           'evaluate']
+           'stand_in', 'uncorrected_graph', 'evaluate']
 
-# %% ../../nbs/atac/22_evaluation.ipynb #012ce3c9
+# %% ../../nbs/atac/22_evaluation.ipynb #94231a45
+from collections.abc import Callable
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -19,6 +21,7 @@ from .clustering import N_NEIGHBOURS, leiden, stored
 from .diversity import graph_lists, inverse_simpson, neighbour_weights, neighbourhoods
 from .diversity import lisi as lisi
 from .graph import fuzzy_graph
+from .integration import integrate
 from ..common.blocks import RowBlocks, cell_blocks, open_cells
 from ..common.checks import labels, require
 
@@ -82,23 +85,29 @@ def depth_correlation(coordinates: np.ndarray, n_open: np.ndarray) -> np.ndarray
     depth = (depth - depth.mean()) * (np.ptp(n_open) > 0)
     return depth @ centred / (np.linalg.norm(depth) * np.linalg.norm(centred, axis=0) + 1e-30)
 
-# %% ../../nbs/atac/22_evaluation.ipynb #deb448b2
-def _graph_scores(
-    near: tuple[np.ndarray, np.ndarray],
-    wide: tuple[np.ndarray, np.ndarray],
-    batch: pd.Categorical | None,
-    types: pd.Categorical | None,
+# %% ../../nbs/atac/22_evaluation.ipynb #930ebb9f
+def _scores(
+    cells: Any, batch: pd.Categorical | None, types: pd.Categorical | None, cluster: Callable[[Any], np.ndarray]
 ) -> dict[str, float]:
-    """LISI from the `wide` lists of neighbours and distances, and purity and mixing from the `near` ones."""
-    weights = neighbour_weights(wide[1], 30)
+    """The scores of coordinates (n, d) or sparse distances (n, n); `cluster` cuts a graph into groups."""
+    neighbours, distances = neighbourhoods(cells)
+    weights = neighbour_weights(distances, 30)
     scores = {
-        name: _mean(inverse_simpson(column.codes[wide[0]], weights))
+        name: _mean(inverse_simpson(column.codes[neighbours], weights))
         for name, column in {"batch_lisi": batch, "label_lisi": types}.items()
         if column is not None
     }
-    if types is not None:
-        scores |= neighbour_scores(near[0], np.isfinite(near[1]), types.codes, None if batch is None else batch.codes)
-    return scores
+    if types is None:
+        return scores
+    from sklearn.metrics import adjusted_rand_score
+
+    lists = graph_lists(cells) if sparse.issparse(cells) else (neighbours, distances)
+    neighbours, distances = (part[:, :N_NEIGHBOURS] for part in lists)
+    present, known = np.isfinite(distances), types.codes >= 0
+    scores |= neighbour_scores(neighbours, present, types.codes, None if batch is None else batch.codes)
+    # An absent neighbour is the cell itself, and Leiden ignores such loops.
+    groups = cluster(fuzzy_graph(neighbours, np.where(present, distances, distances[present].max(initial=1))))
+    return scores | {"ari": adjusted_rand_score(types.codes[known], groups[known])}
 
 
 def _ideal_lisi(batch: pd.Categorical, types: pd.Categorical | None) -> float:
@@ -107,19 +116,12 @@ def _ideal_lisi(batch: pd.Categorical, types: pd.Categorical | None) -> float:
     shares = pd.crosstab(kinds, batch.codes, normalize="index").to_numpy()
     return _mean((1 / (shares**2).sum(axis=1))[kinds])
 
-
-def _ari(graph: Any, types: pd.Categorical, resolution: float, rng: int | np.random.Generator) -> float:
-    from sklearn.metrics import adjusted_rand_score
-
-    known = types.codes >= 0
-    return adjusted_rand_score(types.codes[known], leiden(graph, resolution=resolution, rng=rng)[known])
-
 # %% ../../nbs/atac/22_evaluation.ipynb #974f1244
-def _anchor_shares(
-    is_anchor: np.ndarray, batch: pd.Categorical, groups: pd.Categorical, first: str
-) -> dict[str, float]:
+def _anchor_shares(adata: AnnData, groups: pd.Categorical) -> dict[str, float]:
     """The share of anchors in each corrected batch, and among the corrected cells of each cluster."""
-    cells = pd.DataFrame({"batch": batch, "cluster": groups, "anchor": is_anchor})[batch != first]
+    record, is_anchor = adata.uns["integration"], stored(adata, "obs", "is_anchor").to_numpy(bool)
+    batch = labels(adata.obs, record["batch_key"])
+    cells = pd.DataFrame({"batch": batch, "cluster": groups, "anchor": is_anchor})[batch != record["reference"][0]]
     return {
         f"anchors in {kind} {name}": share
         for kind in ("batch", "cluster")
@@ -131,6 +133,22 @@ def graph_is_result(adata: AnnData) -> bool:
     """Whether the graph holds a residual similarity that `obsm["X_integrated"]` lacks."""
     record = stored(adata, "uns", "integration")
     return record["method"] == "epiconv" or bool(record["options"].get("residual_weight"))
+
+# %% ../../nbs/atac/22_evaluation.ipynb #87c4e7ea
+def stand_in(adata: AnnData, X: Any) -> AnnData:
+    """An AnnData around `X`, which has the peaks of `adata`, that `integrate` can work on in its place."""
+    measured = {key: value for key, value in adata.varm.items() if key == "measured"}
+    return AnnData(X, var=adata.var[[]], varm=measured)
+
+
+def uncorrected_graph(adata: AnnData) -> Any:
+    """Sparse distances (n, n) by the recorded method and options, but with no batches and so no correction."""
+    record = adata.uns["integration"]
+    options = {key: value for key, value in record["options"].items() if key != "guide"}
+    layer = options.pop("layer", None)
+    plain = stand_in(adata, adata.X if layer is None else adata.layers[layer])
+    integrate(plain, method=record["method"], **options)
+    return plain.obsp["distances"]
 
 # %% ../../nbs/atac/22_evaluation.ipynb #8e02c8d6
 def evaluate(
@@ -164,28 +182,25 @@ def evaluate(
     - `anchors in batch ...`, `anchors in cluster ...`: the share of corrected cells that are anchors. The
       clusters are `obs["cluster"]` if that exists.
 
-    "Before" is measured on the nearest neighbours in `obsm["X_uncorrected"]`, for either method. "After" is
-    measured on the graph, except that LISI uses `obsm["X_integrated"]` when the graph was built from that alone.
+    For "epiconv", or with a residual weight, the scores are read from the graph, and "before" costs one more run
+    of the method. Otherwise they are read from `obsm["X_uncorrected"]` and `obsm["X_integrated"]`.
     """
     adata = adata if isinstance(adata, AnnData) else open_cells(adata)
     record, batch = stored(adata, "uns", "integration"), integrated_batches(adata, batch_key)
     types = None if label_key is None else known_labels(adata.obs, label_key)
-    layer, graph = record["options"].get("layer"), stored(adata, "obsp", "connectivities")
+    layer, cluster = record["options"].get("layer"), partial(leiden, resolution=resolution, rng=rng)
     n_open = open_peaks(cell_blocks(open_cells(adata, layer), layer))
     old, new = (np.asarray(stored(adata, "obsm", key)) for key in ("X_uncorrected", "X_integrated"))
 
     table: dict[str, dict[str, float]] = {"before": {}, "after": {}, "ideal": {}}
     if batch is not None or types is not None:
-        wide, distances = neighbourhoods(old), stored(adata, "obsp", "distances")
-        near = wide[0][:, :N_NEIGHBOURS], wide[1][:, :N_NEIGHBOURS]
-        table["before"] = _graph_scores(near, wide, batch, types)
-        wide = neighbourhoods(distances if graph_is_result(adata) else new)
-        table["after"] = _graph_scores(graph_lists(distances), wide, batch, types)
+        on_graph, corrected = graph_is_result(adata), "batch_key" in record
+        table["after"] = _scores(stored(adata, "obsp", "distances") if on_graph else new, batch, types, cluster)
+        if on_graph and not corrected:
+            table["before"] = dict(table["after"])
+        else:
+            table["before"] = _scores(uncorrected_graph(adata) if on_graph else old, batch, types, cluster)
         table["ideal"] = dict.fromkeys(table["after"], 1.0)
-    if types is not None:
-        for column, edges in {"before": fuzzy_graph(*near), "after": graph}.items():
-            table[column]["ari"] = _ari(edges, types, resolution, rng)
-        table["ideal"]["ari"] = 1.0
     if batch is not None:
         table["ideal"]["batch_lisi"] = _ideal_lisi(batch, types)
     correlations = {"before": depth_correlation(old, n_open), "after": depth_correlation(new, n_open)}
@@ -193,8 +208,6 @@ def evaluate(
         table[column]["max_depth_correlation"] = np.abs(found).max()
         table[column] |= {f"depth_correlation {number}": value for number, value in enumerate(found, 1)}
     if "batch_key" in record:
-        own = adata.obs["cluster"] if "cluster" in adata.obs else leiden(graph, resolution=resolution, rng=rng)
-        corrected = labels(adata.obs, record["batch_key"])
-        is_anchor = stored(adata, "obs", "is_anchor").to_numpy(bool)
-        table["after"] |= _anchor_shares(is_anchor, corrected, pd.Categorical(own), record["reference"][0])
+        groups = adata.obs["cluster"] if "cluster" in adata.obs else cluster(stored(adata, "obsp", "connectivities"))
+        table["after"] |= _anchor_shares(adata, pd.Categorical(groups))
     return pd.DataFrame(table).rename_axis("score")

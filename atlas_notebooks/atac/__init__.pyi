@@ -6,11 +6,13 @@ from .combining import combine as combine
 from .evaluation import evaluate as evaluate
 from .evaluation import lisi as lisi
 from .fragments import count_fragments as count_fragments
+from .gene_models import read_genes as read_genes
 from .guidance import rna_counts as rna_counts
 from .guidance import rna_guide as rna_guide
 from .integration import integrate as integrate
 from .marker_peaks import conserved_markers as conserved_markers
 from .marker_peaks import markers as markers
+from .motif_sites import find_motifs as find_motifs
 from .motifs import export_bed as export_bed
 from .motifs import motif_enrichment as motif_enrichment
 from .motifs import motif_scores as motif_scores

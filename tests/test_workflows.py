@@ -103,6 +103,12 @@ def test_an_input_is_never_overwritten():
         run("integrate_atac", only_checks=True, datasets="integrated.h5ad", output_dir=".", overwrite=True)
 
 
+def test_a_tiny_batch_fails_in_the_first_cell():
+    ad.read_h5ad(DATA / "atac/donor1.h5ad")[:5].copy().write_h5ad("few.h5ad")
+    with pytest.raises(ValueError, match="Batches need 21 cells.*'few'"):
+        run("integrate_atac", only_checks=True, datasets=f"{DONORS},few.h5ad")
+
+
 def test_an_interrupted_write_leaves_no_file():
     def interrupted(path):
         path.write_text("half")
@@ -182,7 +188,7 @@ def test_every_cell_is_accounted_for_pooled_or_not():
     cells.obs["cluster"] = ["tiny"] * 3 + list(cells.obs["cluster"][3:])
     cells.write_h5ad("cells.h5ad")
     truth = cells.obs["lineage"].astype(str)
-    rna.Atlas.build(rna.read(STUDIES["expression"]), rna.read_samples(STUDIES["samples"])).save("atlas.h5ad")
+    rna.Atlas.build(rna.read(STUDIES["expression"]).dropna(), rna.read_samples(STUDIES["samples"])).save("atlas.h5ad")
     given = {"atlas": "atlas.h5ad", "query": "cells.h5ad", "label": "lineage"}
 
     run("annotate_samples", groupby="cluster", **given)

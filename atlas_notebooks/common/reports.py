@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Report']
 
-# %% ../../nbs/common/09_reports.ipynb #bc88ee4d
+# %% ../../nbs/common/09_reports.ipynb #47794700
 import base64
 import io
+import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
 from importlib.metadata import version
 from typing import Any
@@ -64,7 +65,7 @@ class Report:
 
     def __init__(self, title: str, results: Results, settings: Mapping[str, Any]) -> None:
         self.title, self.results, self.settings = title, results, dict(settings)
-        self.flags: list[str] = []
+        self.flags: dict[str, str] = {}
         self._parts: list[str] = []
         self._show_warning, warnings.showwarning = warnings.showwarning, self._on_warning
 
@@ -87,9 +88,9 @@ class Report:
         self._add(_paragraph(text))
 
     def flag(self, text: str) -> None:
-        """Add something to check, once."""
-        if text not in self.flags:
-            self.flags.append(text)
+        """Add something to check, unless it repeats a flag with only another leading count or (examples)."""
+        if (gist := re.sub(r"^[\d,]+|\('.*?\)", "", text)) not in self.flags:
+            self.flags[gist] = text
             add = self._add if self._parts else _show  # or it would follow itself at the top of the page
             add(_paragraph(text, "flag"))
 
@@ -110,16 +111,23 @@ class Report:
         display(Image(png.getvalue()))
         _show(_paragraph(caption))
 
+    def _page(self, summary: str, names: Iterable[str]) -> str:
+        files = self.results.files
+        links = "".join(
+            f'<li><a href="{escape(name)}">{escape(name)}</a>: {escape(files[name])}</li>' for name in names
+        )
+        used = (
+            pd.Series(self.settings | {"atlas-notebooks": version("atlas-notebooks")}, dtype=object).dropna().map(str)
+        )
+        top = [_paragraph(summary), *(_paragraph(flag, "flag") for flag in self.flags.values())]
+        end = ["<h2>Files</h2>", f"<ul>{links}</ul>", "<h2>Settings</h2>", _table(used.to_frame("value"), len(used))]
+        return _PAGE.format(title=escape(self.title), body="\n".join([*top, *self._parts, *end]))
+
     def publish(self, summary: str, contents: Mapping[str, Content]) -> None:
         """Write `contents`, as in `Results.write`, and the page, which opens with `summary` and the flags."""
-        warnings.showwarning = self._show_warning
-        links = "".join(
-            f'<li><a href="{escape(name)}">{escape(name)}</a>: {escape(self.results.files[name])}</li>'
-            for name in contents
-        )
-        used = pd.Series(self.settings | {"atlas-notebooks": version("atlas-notebooks")}, dtype=object).map(str)
-        top = [_paragraph(summary), *(_paragraph(flag, "flag") for flag in self.flags)]
-        end = ["<h2>Files</h2>", f"<ul>{links}</ul>", "<h2>Settings</h2>", _table(used.to_frame("value"), len(used))]
-        page = _PAGE.format(title=escape(self.title), body="\n".join([*top, *self._parts, *end]))
-        self.results.write({"report.html": lambda path: path.write_text(page, encoding="utf-8"), **contents})
+        page = {"report.html": lambda path: path.write_text(self._page(summary, contents), encoding="utf-8")}
+        try:
+            self.results.write({**contents, **page})  # the page is last, so that it has every flag
+        finally:
+            warnings.showwarning = self._show_warning
         _show(_paragraph(summary))

@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from .checks import examples, require
 from .files import FilePath, atomic_write, write_table
 
 # %% ../../nbs/common/08_results.ipynb #87e80bc8
-Content = pd.DataFrame | Callable[[Path], Any]
+Content: TypeAlias = pd.DataFrame | Callable[[Path], Any]
 
 
 class Results:

@@ -200,9 +200,10 @@ def _report_costs(measured: pd.DataFrame, costs: pd.DataFrame) -> None:
             "pass gene_map. If a missing value means 'not detected', fill it with the sample's lowest value."
         )
     worst = ", ".join(f"{name!r} costs {cost:,}" for name, cost in costs["cost"].head(5).items() if cost)
+    blame = f" Of the rest, dataset {worst}." if worst else " No single dataset is to blame for the rest."
     warnings.warn(
-        f"Keeping the {n_shared:,} of {len(measured):,} genes that have a value in every sample. "
-        + (f"Of the rest, dataset {worst}." if worst else "No single dataset is to blame for the rest."),
+        f"Keeping the {n_shared:,} of {len(measured):,} genes that have a value in every sample."
+        + (blame if len(costs) > 1 else ""),
         stacklevel=4,
     )
 

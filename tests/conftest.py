@@ -16,3 +16,11 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real data and reference outputs are not at ../shared")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep each file's tests on one worker, so that its fixtures are built once. Notebooks go anywhere."""
+    for item in items:
+        if item.path.name != "test_notebooks.py":
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))

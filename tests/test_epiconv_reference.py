@@ -21,7 +21,9 @@ def test_reproduces_the_r_package(shared, case, n_references, tolerance):
     result = epiconv(S, draws.landmarks, batches, n_references=n_references, rng=np.random.default_rng(0))
 
     scale = np.sqrt(np.abs(result.eigenvalues))
-    rows = corrected_rows(S, draws.landmarks, result.eigenvalues, result.uncorrected / scale, result.corrected / scale, 1)
+    rows = corrected_rows(
+        S, draws.landmarks, result.eigenvalues, result.uncorrected / scale, result.corrected / scale, 1
+    )
     links = np.vstack([expected[key] for key in expected if key.startswith("links_")])
     theirs, ours = np.bincount(links[:, 0], minlength=cells.n_obs) >= 5, np.diff(result.correction.kept.indptr) > 0
     # The package's 20 partners include the cell itself.

@@ -34,7 +34,8 @@ class Pair:
 
     def links(self, vectors: np.ndarray, far: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
         """Candidate links after that move, and which of them are mutual and no intrusion."""
-        candidates, around = cross_neighbours(*self.view(vectors))
+        query, reference = self.view(vectors)
+        candidates, around = cross_neighbours(query, reference)
         return candidates, mutual(candidates, without_intruders(around, candidates, self.query, self.reference, far))
 
     def evidence(self, vectors: np.ndarray, candidates: np.ndarray, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -159,7 +160,7 @@ def align(pair: Pair, rng: np.random.Generator) -> Field:
     """Correct a sample of a quarter of the cells first, if there are many, and then refine on all."""
     sizes = len(pair.query), len(pair.reference)
     if max(sizes) <= 1.5 * COARSE:
-        return _Refiner(pair, _common_shift(pair), np.zeros_like(pair.query)).run(5)
+        return _Refiner(pair, _common_shift(pair), np.zeros_like(pair.query)).run(6)
     few, targets = (rng.permutation(n)[: max(n // 4, COARSE)] for n in sizes)
     coarse = align(Pair(pair.query[few], pair.reference[targets], pair.reference_vectors[targets]), rng)
     own = pair.view(coarse.shift)[0]

@@ -36,11 +36,9 @@ class Spectrum:
     noise_edge: float
 
     def strengths(self) -> np.ndarray:
-        """The scale of each component that rises above the noise. There are at least two."""
-        excess = self.values - max(self.noise_edge, self.values[-1])
-        if excess[1] <= 0:  # next to no structure: the leading directions of the noise will have to do
-            excess = np.r_[np.maximum(excess[:2], 1e-3 * self.noise_edge + 1e-12), excess[2:]]
-        return np.sqrt(excess[excess > 0]).astype(np.float32)
+        """The scale of each component that is kept: those above the noise edge and a few more."""
+        n_kept = min(max((self.values > self.noise_edge).sum() + 4, 16), len(self.values) - 1)
+        return np.sqrt(self.values[:n_kept] - self.values[n_kept] + 1e-9).astype(np.float32)
 
     def profiles(self) -> np.ndarray:
         """Each cell's denoised departure from the average profile, (cells, components), on one scale at any depth."""

@@ -24,7 +24,7 @@ from .denoising import spectrum
 from .epiconv import epiconv
 from .graph import fuzzy_graph
 from .neighbours import link_matrix
-from .peak_matrix import PeakMatrix, unmeasured_share
+from .peak_matrix import PeakMatrix, measured_everywhere, unmeasured_share
 from .similarity import Draws, similarity
 from ..common.blocks import open_cells
 from ..common.checks import examples, labels, require, require_memory
@@ -100,15 +100,7 @@ def _guides(adata: AnnData, guide: str | None, members: dict[str, np.ndarray]) -
         raise ValueError(f"obsm[{guide!r}] is NaN for every batch. Fill it with `rna_guide`, or leave `guide` out.")
     return guides
 
-# %% ../../nbs/atac/23_integration.ipynb #09ca855e
-def _measured_by_all(adata: AnnData, names: pd.Index) -> np.ndarray:
-    """A mask of the peaks that every batch measured, as `combine` recorded it."""
-    if "measured" not in adata.varm:
-        return np.ones(adata.n_vars, bool)
-    measured = pd.DataFrame(adata.varm["measured"]).rename(columns=str)
-    return measured[names if names.isin(measured.columns).all() else measured.columns].to_numpy(bool).all(axis=1)
-
-
+# %% ../../nbs/atac/23_integration.ipynb #19f9dd1e
 def _check_cells(adata: AnnData, depth: np.ndarray, open_cells: np.ndarray, names: pd.Index) -> None:
     if not depth.all():
         where = "" if open_cells.shape[1] == adata.n_vars else " among those that every batch measured"
@@ -176,8 +168,8 @@ def integrate(
     layer
         Where the counts are, if not in `X`.
     n_components
-        How many components to compute. "denoised" keeps those that rise above the noise, and adds one to the limit
-        for each batch after the first.
+        How many components to compute. "denoised" adds one for each batch after the first, and fades out those that
+        do not rise above the noise.
     residual_weight
         From 0 to 1: how much of the similarity that the components leave out goes into the graph. By default 0 for
         "denoised" and 1 for "epiconv".
@@ -199,8 +191,10 @@ def integrate(
     _check_options(method, n_components, n_landmarks, residual_weight, len(names))
     references, generator = _references(reference, names, batch_key), np.random.default_rng(rng)
     members = {name: np.flatnonzero(batch.codes == code) for code, name in enumerate(names)}
-    guides, used = _guides(data, guide, members), _measured_by_all(data, names)
+    guides, used = _guides(data, guide, members), measured_everywhere(data, batch_key)
     if method == "epiconv":
+        if guides and len(names) == 1:
+            raise ValueError('In "epiconv" RNA guides only the correction of batches. Use "denoised" for one dataset.')
         m = min(n_landmarks, data.n_obs)
         remedy = 'Lower n_landmarks, or use method="denoised".'
         require_memory(

@@ -94,9 +94,9 @@ def _product(starts: np.ndarray, offsets: np.ndarray, cells: np.ndarray, peaks: 
         for cell in range(n):
             rows = offsets[starts[stripe * n + cell] : starts[stripe * n + cell + 1]]
             if transposed:
-                _scatter(cells[cell], table, rows)
+                _scatter(cells[cell], table, rows)  # type: ignore[call-arg]
             else:
-                _gather(cells[cell], table, rows)
+                _gather(cells[cell], table, rows)  # type: ignore[call-arg]
 
 
 def aligned_zeros(n: int) -> np.ndarray:
@@ -134,7 +134,7 @@ class Packed:
 def _operand(values: np.ndarray, n: int) -> np.ndarray:
     if values.shape != (n, BLOCK):  # the kernels check no bounds
         raise ValueError(f"Expected an array of shape {(n, BLOCK)}, not {values.shape}.")
-    return np.require(values, np.float32, "CW")
+    return np.require(values, np.float32, ["C", "W"])
 
 # %% ../../nbs/atac/12_kernels.ipynb #8c9ac620
 LANES = 256
@@ -180,4 +180,4 @@ def overlaps(
 ) -> None:
     """Fill `out` (n, LANES) with the weighted overlaps of each `indices[start:stop]` with the cells of `bits`."""
     for cell in range(len(starts)):
-        _masked_sums(out[cell], bits, weights, indices[starts[cell] : stops[cell]])
+        _masked_sums(out[cell], bits, weights, indices[starts[cell] : stops[cell]])  # type: ignore[call-arg]

@@ -148,8 +148,8 @@ def _standardise(
     overlap: np.ndarray, d: np.ndarray, intercept: float, slope: float, low: float, per_d: float, scale: np.ndarray
 ) -> np.ndarray:
     out = np.empty(overlap.shape, np.float32)
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
+    for i in range(len(out)):
+        for j in range(overlap.shape[1]):
             place = np.uint32(min(max(np.ceil((d[i, j] - low) * per_d), 0.0), 99.0))
             out[i, j] = (overlap[i, j] - intercept - slope * d[i, j]) * scale[place]
     return out

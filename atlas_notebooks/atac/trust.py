@@ -47,4 +47,4 @@ def batch_free(points: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     total += 1e-6 * np.trace(total) * np.eye(len(total))
     # This matrix has the eigenvalue 1 - (the batch's share of the variance) along each of its axes.
     damping = np.eye(len(total)) - np.linalg.solve(total, batch)
-    return points @ np.linalg.matrix_power(damping, 3).astype(points.dtype)
+    return points @ np.linalg.matrix_power(damping, 6).astype(points.dtype)

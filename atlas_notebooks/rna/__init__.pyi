@@ -1,6 +1,7 @@
 from . import pl as pl
 from .atlas import Atlas as Atlas
 from .pooling import pseudobulk as pseudobulk
+from .pooling import to_cells as to_cells
 from .ranks import rank as rank
 from .reading import read as read
 from .reading import read_samples as read_samples

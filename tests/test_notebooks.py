@@ -1,0 +1,40 @@
+"""Every notebook runs under papermill, and the package is exactly what the notebooks export."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import papermill
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+
+
+@each_notebook
+def test_runs(path, tmp_path):
+    parameters = {"output_dir": str(tmp_path / "results")} if path.parent.name == "workflows" else {}
+    papermill.execute_notebook(path, tmp_path / path.name, parameters, cwd=path.parent, progress_bar=False)
+
+
+@each_notebook
+def test_is_stored_with_clean_outputs(path):
+    outputs = [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
+    assert outputs
+    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+
+
+def test_modules_match_the_notebooks(tmp_path):
+    def modules(root):
+        paths = (root / "atlas_notebooks").rglob("*.py")
+        return {str(path.relative_to(root)): path.read_text("utf-8") for path in paths if path.name[0] != "_"}
+
+    shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    subprocess.run([Path(sys.executable).with_name("nbdev-export")], cwd=tmp_path, check=True)
+    exported, committed = modules(tmp_path), modules(ROOT)
+    stale = sorted(name for name in exported.keys() | committed.keys() if exported.get(name) != committed.get(name))
+    assert not stale, "Run `make export`, and delete any module whose notebook is gone."

@@ -14,7 +14,7 @@ import harmonypy
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from report import print_table
+from report import print_table, skip
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -166,11 +166,11 @@ def audits() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     speed(10_000)
-    speed(100_000)
+    speed(100_000, tuple(job for job in JOBS if job != "lisi"))  # harmonypy's takes minutes
     first_umap(cold=False)
     first_umap(cold=True)
     if REAL.is_dir():
         transfers()
         audits()
     else:
-        print(f"Skipped the real cells: there is no {REAL}.")
+        skip(f"the real cells are not at {REAL}")

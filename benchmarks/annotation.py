@@ -9,7 +9,7 @@ from typing import Any
 
 import anndata as ad
 import pandas as pd
-from report import print_table
+from report import print_table, skip
 
 from atlas_notebooks import rna, simulate
 
@@ -96,7 +96,7 @@ def timed(func: Callable[..., Any], *args: Any) -> tuple[Any, float]:
 
 def main() -> None:
     if not QUALITY.exists():
-        print(f"Skipped: {QUALITY} and the real data beside it are absent.")
+        skip(f"{QUALITY} and the real data beside it are absent")
         return
     warnings.filterwarnings("ignore", "Platform is confounded")
     quality = runpy.run_path(str(QUALITY))

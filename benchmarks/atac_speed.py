@@ -6,7 +6,6 @@ Every run has a process of its own, so its peak memory includes the input and no
 """
 
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -18,7 +17,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from report import print_table
+from report import peak_gigabytes, print_table
 
 from atlas_notebooks import simulate
 
@@ -53,10 +52,6 @@ def scores(obs: pd.DataFrame, neighbours: np.ndarray) -> dict[str, float]:
     own_batch = obs.groupby(["cell_type", "batch"], observed=True).transform("size") / np.bincount(kind)[kind]
     mixing = (same & across).mean() / (1 - own_batch).mean()
     return {"purity": same.mean(), "mixing": mixing, "rare type's purity": same[obs["cell_type"] == RARE].mean()}
-
-
-def peak_gigabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def measure(method: str, n_cells: int, n_batches: int, warm: bool) -> dict[str, float]:

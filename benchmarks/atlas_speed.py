@@ -3,7 +3,6 @@
 The loop is timed on 100 genes and scaled to all of them; a bootstrap would repeat it once for each resample.
 """
 
-import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
@@ -11,16 +10,11 @@ from functools import partial
 
 import pandas as pd
 import statsmodels.formula.api as smf
+from report import seconds
 
 from atlas_notebooks import rna, simulate
 
 N_GENES, N_SAMPLES, N_PLATFORMS, N_RESAMPLES = 13_661, 850, 10, 500
-
-
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def peak_megabytes(job: Callable[[], object]) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 import pandas as pd
+from report import print_table, skip
 
 from atlas_notebooks import rna
 
@@ -17,12 +18,6 @@ ARMS = {
     "lymphoid": ["T", "B", "NK", "progenitor"],
 }
 MAP = ["PC1", "PC2", "PC3"]
-
-
-def show(title: str, table: pd.DataFrame) -> None:
-    table = table.round(2).reset_index().astype("string").fillna("")
-    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    print(f"### {title}\n", *("| " + " | ".join(map(str, row)) + " |" for row in rows), "", sep="\n")
 
 
 def with_arms(expression: pd.DataFrame, samples: pd.DataFrame) -> rna.Atlas:
@@ -72,8 +67,12 @@ def held_out(expression: pd.DataFrame, samples: pd.DataFrame) -> None:
             squares = {rule: ((places[MAP] - complete) ** 2).sum(axis=1) / spread for rule, places in moved.items()}
             shifts.append(pd.DataFrame(squares).assign(lost=loss))
     table = pd.concat(on_maps).assign(**{"routed here": pd.concat(routed).to_numpy()}).groupby(["arm", "lineage"])
-    show("Blood arms: held-out accuracy of five neighbours on three components", table.mean().assign(n=table.size()))
-    show("Blood: held-out shift in map radii, 60% of genes missing", pd.concat(shifts).groupby("lost").mean() ** 0.5)
+    print_table(
+        "Blood arms: held-out accuracy of five neighbours on three components", table.mean().assign(n=table.size())
+    )
+    print_table(
+        "Blood: held-out shift in map radii, 60% of genes missing", pd.concat(shifts).groupby("lost").mean() ** 0.5
+    )
 
 
 def describe(level: rna.Atlas) -> dict[str, object]:
@@ -92,18 +91,20 @@ def main() -> None:
     expression, samples = scoring["blood"](scoring["sources"]())
     atlas = with_arms(expression, samples)
     levels = dict(atlas.walk())
-    show("Blood arms", pd.DataFrame(map(describe, levels.values()), pd.Index(levels, name="atlas")))
+    print_table("Blood arms", pd.DataFrame(map(describe, levels.values()), pd.Index(levels, name="atlas")))
     held_out(expression, samples)
     pools, lineages = scoring["pools"](ad.read_h5ad(scoring["DATA"] / "pbmc3k.h5ad"))
-    show("pbmc3k pools of 10 cells, routed", pd.crosstab(lineages, atlas.route(pools)["path"], rownames=["lineage"]))
+    print_table(
+        "pbmc3k pools of 10 cells, routed", pd.crosstab(lineages, atlas.route(pools)["path"], rownames=["lineage"])
+    )
     atlas.recurse()
     commonest = {path: ", ".join(level.samples["lineage"].value_counts().index[:3]) for path, level in atlas.walk()}
-    show("Blood, split by stable clusters", atlas.tree.assign(lineages=pd.Series(commonest)))
+    print_table("Blood, split by stable clusters", atlas.tree.assign(lineages=pd.Series(commonest)))
 
 
 if __name__ == "__main__":
     if not SCORING.exists():
-        print(f"Skipped: the blood collection needs {SCORING}.")
+        skip(f"the blood collection needs {SCORING}")
         sys.exit()
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         main()

@@ -2,7 +2,6 @@
 
 import io
 import shutil
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,17 +14,11 @@ import scanpy as sc
 import seaborn as sns
 from anndata import AnnData
 from playwright.sync_api import sync_playwright
-from report import print_table
+from report import print_table, seconds
 
 from atlas_notebooks import atac, rna, simulate
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--enable-unsafe-swiftshader"]
-
-
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def time_scatter(n_cells: int) -> dict[str, float]:

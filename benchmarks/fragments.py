@@ -4,7 +4,6 @@ The input (0.7 GB) is written to the temporary folder on the first run, and kept
 """
 
 import importlib.util
-import resource
 import sys
 import tempfile
 import time
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from report import peak_gigabytes
 from scipy import sparse
 from xopen import xopen
 
@@ -75,7 +75,7 @@ def measure(tool: Callable[[], sparse.csr_matrix]) -> tuple[float, float, sparse
     start = time.perf_counter()
     counts = tool()
     seconds = time.perf_counter() - start
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    memory = peak_gigabytes()
     return seconds, memory, counts
 
 

@@ -1,6 +1,5 @@
 """Time `atac.markers` beside SnapATAC2 and scanpy, and score it on simulated truth and on real cells."""
 
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -8,23 +7,12 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 import pandas as pd
+from report import print_table, seconds, skip
 
 from atlas_notebooks import atac, simulate
 
 REAL = Path("../shared/data/atac")
 METHODS = ["stratified", "hypergeometric"]
-
-
-def show(title: str, rows: list[dict[str, object]]) -> None:
-    """Print `rows` as a Markdown table."""
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    print(f"### {title}\n", *("| " + " | ".join(map(str, line)) + " |" for line in lines), "", sep="\n", flush=True)
-
-
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def speed(n_cells: int) -> None:
@@ -45,7 +33,10 @@ def speed(n_cells: int) -> None:
     times["one pass: SciPy column sums"] = seconds(lambda: adata.X.sum(axis=0))
     ours = times["atac.markers"]
     rows = [{"function": name, "seconds": f"{t:.2f}", "relative": f"{t / ours:.1f}x"} for name, t in times.items()]
-    show(f"Markers: {n_cells:,} simulated cells x 150,000 peaks x 20 groups", rows)
+    print_table(
+        f"Markers: {n_cells:,} simulated cells x 150,000 peaks x 20 groups",
+        pd.DataFrame(rows).set_index(next(iter(rows[0]))),
+    )
 
 
 def simulated_truth() -> None:
@@ -65,7 +56,9 @@ def simulated_truth() -> None:
                 false = (marks != group) & (marks != [name[0] for name in group])
                 row[name] = f"{(marks == group).sum() / n_true:.2f} / {false.mean():.3f}"
             rows.append(row)
-    show("Markers on simulated truth: power / false discovery rate", rows)
+    print_table(
+        "Markers on simulated truth: power / false discovery rate", pd.DataFrame(rows).set_index(next(iter(rows[0])))
+    )
 
 
 def real_cells() -> None:
@@ -95,7 +88,7 @@ def real_cells() -> None:
                     "p < 0.01 in a split by depth": f"{(null['p_value'] < 0.01).mean():.1%}",
                 }
             )
-    show("Markers on real cells", rows)
+    print_table("Markers on real cells", pd.DataFrame(rows).set_index(next(iter(rows[0]))))
 
 
 if __name__ == "__main__":
@@ -107,4 +100,4 @@ if __name__ == "__main__":
     if REAL.exists():
         real_cells()
     else:
-        print(f"Real cells skipped: there is no folder {REAL}.")
+        skip(f"the real cells are not at {REAL}")

@@ -5,7 +5,6 @@ It and the pools take under 20 GB in the temporary folder, and are removed after
 """
 
 import multiprocessing
-import resource
 import shutil
 import sys
 import tempfile
@@ -19,7 +18,7 @@ import anndata as ad
 import h5py
 import numpy as np
 import pandas as pd
-from report import print_table
+from report import peak_gigabytes, print_table
 
 from atlas_notebooks import rna, simulate
 
@@ -50,7 +49,7 @@ def pool_and_annotate(folder: Path) -> dict[str, str]:
     pooled = time.perf_counter()
     calls = atlas.annotate(pools, by="lineage")
     annotated = time.perf_counter()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    peak = peak_gigabytes()
     return {
         "pools": f"{pools.n_obs:,}",
         "pooling": f"{pooled - start:.0f} s",

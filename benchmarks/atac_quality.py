@@ -1,0 +1,144 @@
+"""Score the scATAC methods on real cells beside SnapATAC2 with Harmony, and look for invented matches."""
+
+import runpy
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+from atac_speed import PEER
+from report import print_table, skip
+
+from atlas_notebooks import atac, simulate
+from atlas_notebooks.atac.denoising import Spectrum
+
+QUALITY = Path("../shared/quality/atac.py")
+WITHOUT = {
+    "denoising": patch.object(Spectrum, "strengths", lambda self: np.sqrt(np.abs(self.values), dtype=np.float32)),
+    "the local part": patch("atlas_notebooks.atac.alignment.NEGLIGIBLE", 1e3),
+    "corroboration": patch.multiple("atlas_notebooks.atac.alignment", CORROBORATED=-np.inf, UNCORROBORATED=-np.inf),
+    "evening": patch("atlas_notebooks.atac.denoised.evened", lambda points, *rest: points),
+}
+
+
+def neighbours(adata: ad.AnnData, **options: Any) -> np.ndarray:
+    atac.integrate(adata, **options)
+    return adata.obsp["distances"].indices.reshape(adata.n_obs, -1)
+
+
+def standard_cases(quality: dict[str, Any]) -> None:
+    cases, default = list(quality["shared_cases"]()), quality["library"]("denoised")
+    table = quality["compare"](
+        cases, {"denoised": default, "epiconv": quality["library"]("epiconv"), PEER: quality["peer"]}
+    )
+    print_table("Means over six cases of real cells", table.groupby("method", sort=False).mean())
+    print_table("Each case", table)
+    rows = {}
+    for step, change in {"nothing": nullcontext(), **WITHOUT}.items():
+        with change:
+            rows[step] = quality["compare"](cases, {step: default}).mean()
+    print_table("The default method with one step left out", pd.DataFrame(rows).T.rename_axis("without"))
+
+    cortex = cases[-1]
+    rna = ad.read_h5ad(quality["DATA"] / "snare_cortex_rna.h5ad")[cortex.adata.obs_names]
+    cortex.adata.obsm["rna"], cortex.adata.uns["rna_genes"] = rna.X, rna.var_names.to_numpy()
+    atac.rna_guide(cortex.adata, batch_key="batch")
+    rows = {}
+    for method in ("denoised", "epiconv"):
+        for guide in (None, "X_guide"):
+            cortex.adata.obsm["X_guide"][cortex.adata.obs["batch"] == "reference"] = np.nan
+            found = neighbours(cortex.adata, batch_key="batch", reference="reference", method=method, guide=guide)
+            rows[f"{method}, {'guided' if guide else 'ATAC only'}"] = quality["score"](cortex, found)
+    print_table("RNA guidance of the shallow cortex query", pd.DataFrame(rows).T)
+
+
+def removals(quality: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Cases in which the reference lacks one type, each type in turn."""
+    Case, split = quality["Case"], quality["split"]
+    forebrain, marrow, cortex, donors = (
+        quality["load"](quality["DATA"] / f"{name}.h5ad")
+        for name in ("preissl_forebrain", "granja_bmmc", "snare_cortex", "buenrostro_2donors")
+    )
+    three = forebrain[forebrain.obs["cell_type"].isin(["EX3", "IN2", "OC"])].copy()
+    real = {
+        "forebrain": (forebrain, 2),
+        "forebrain, three types": (three, 2),
+        "marrow": (marrow, 1),
+        "cortex": (cortex, 1),
+    }
+    for name, (adata, n_seeds) in real.items():
+        sizes = adata.obs["cell_type"].value_counts()
+        for kind in sizes.index[sizes >= 60]:
+            yield from ((name, split(kind, adata, 100 + seed, (kind,))) for seed in range(n_seeds))
+    for kind in ("CLP", "LMPP", "MPP"):
+        kept = (donors.obs["batch"] != "BM0828") | (donors.obs["cell_type"] != kind)
+        yield "two donors", Case(kind, donors[kept].copy(), "BM0828", (kind,))
+    for n_types in (3, 4, 8):
+        for seed, effect in enumerate([0.5, 1, 2]):
+            for kind in simulate.scatac(10, 100, cell_types=n_types).obs["cell_type"].cat.categories:
+                options = {
+                    "cell_types": n_types,
+                    "batch_effect": effect,
+                    "rare": {},
+                    "continuum": [],
+                    "rng": 100 + seed,
+                }
+                cells = simulate.scatac(1500, 15_000, missing={"batch0": [kind]}, **options)
+                yield f"simulated, {n_types} types", Case(kind, cells, "batch0", (kind,))
+
+
+def overfit(case: Any, found: np.ndarray) -> float:
+    orphan = case.adata.obs["cell_type"].isin(case.absent).to_numpy()
+    return ((~orphan[found[orphan]]).sum(axis=1) >= 2).mean()
+
+
+def worst_cases(quality: dict[str, Any]) -> None:
+    rows = []
+    for name, case in removals(quality):
+        row = {"data": name, "type": case.name, "before": overfit(case, neighbours(case.adata))}
+        if row["before"] <= 0.2:
+            row["denoised"] = overfit(case, neighbours(case.adata, batch_key="batch", reference=case.reference))
+            row[PEER] = overfit(case, quality["peer"](case))
+        rows.append(row)
+
+    def summary(trials: pd.DataFrame) -> pd.Series:
+        separate = trials.dropna()
+        found: dict[str, Any] = {"separate before": f"{len(separate)} of {len(trials)}"}
+        for method in ("denoised", PEER) if len(separate) else ():
+            worst = separate.loc[separate[method].idxmax()]
+            found[f"{method}, mean"] = f"{separate[method].mean():.2f}"
+            found[f"{method}, worst"] = f"{worst[method]:.2f} ({worst['type']}, from {worst['before']:.2f})"
+        return pd.Series(found)
+
+    table = pd.DataFrame({name: summary(trials) for name, trials in pd.DataFrame(rows).groupby("data", sort=False)})
+    print_table("Overfit when each type in turn is removed from the reference", table.T.fillna("").rename_axis("data"))
+
+
+def strong_effects(quality: dict[str, Any]) -> None:
+    rows = {}
+    for effect in (1, 2, 3):
+        cells = simulate.scatac(3000, 30_000, batch_effect=effect, depth=[4500, 1500], rng=100 + effect)
+        case = quality["Case"]("", cells, "batch0")
+        graphs = {method: neighbours(cells, batch_key="batch", method=method) for method in ("denoised", "epiconv")}
+        graphs |= {PEER: quality["peer"](case), "uncorrected": neighbours(cells)}
+        scores = {method: quality["score"](case, found) for method, found in graphs.items()}
+        rows[effect] = {method: "{purity:.3f} / {mixing:.3f}".format(**row) for method, row in scores.items()}
+    title = "Purity / mixing of deep simulated cells with a threefold difference in depth"
+    print_table(title, pd.DataFrame(rows).T.rename_axis("batch_effect"))
+
+
+if __name__ == "__main__":
+    if not QUALITY.exists():
+        skip("the real data is not at ../shared")
+        sys.exit()
+    warnings.simplefilter("ignore")
+    shared = runpy.run_path(str(QUALITY))
+    standard_cases(shared)
+    worst_cases(shared)
+    strong_effects(shared)

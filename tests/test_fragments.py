@@ -116,7 +116,7 @@ def test_fragment_files_as_they_come(tmp_path, text):
 
 
 def bgzip_block(text):
-    deflated = gzip.compress(text.encode())[10:]
+    deflated = gzip.compress(text.encode(), mtime=0)[10:]
     return b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0" + struct.pack("<H", len(deflated) + 17) + deflated
 
 
@@ -135,7 +135,7 @@ def test_bgzip_cut_between_blocks_is_noticed(tmp_path):
         (b"", "empty"),
         (b"# only a header\n", "no fragments"),
         (LINES[:-9].encode(), "truncated"),
-        (gzip.compress(LINES.encode())[:-10], "truncated"),
+        (gzip.compress(LINES.encode(), mtime=0)[:-10], "truncated"),
         (LINES.replace("120", "x").encode(), "neither a header nor a fragment"),
         (LINES.replace("450", "950").encode(), "start < end"),
         (b"chr1\t1\t200\tall_peak_1\t50\n", "peaks, not fragments"),

@@ -92,7 +92,7 @@ def test_headers_and_counting_programs(tmp_path, text, expected):
         ("t.csv", "gene,s1\n", "no rows"),
         ("t.csv", CLEAN[:-3], "truncated"),
         ("t.csv", CLEAN[:-6], "truncated"),
-        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "truncated"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated"),
         ("t.csv", CLEAN.replace("0.25", "#DIV/0!"), "among its numbers"),
         ("t.csv", BODY, "no names"),
         ("t.csv", CLEAN.replace("s2", ""), "no heading"),

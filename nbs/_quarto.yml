@@ -56,6 +56,7 @@ website:
           - docs/choosing.md
           - docs/inputs.md
           - docs/workflows.md
+          - docs/integration.md
           - docs/biology.md
           - docs/atlas.md
           - docs/figures.md

@@ -83,7 +83,7 @@ def bridge(
     *,
     batch_key: str | None = "batch",
     groupby: str | None = None,
-    resolution: float = 1.0,
+    resolution: float = 0.5,
     pool_size: int = 20,
     min_share: float = 0.1,
     rng: int | np.random.Generator = 0,

@@ -23,6 +23,7 @@ WITHOUT = {
     "denoising": patch.object(Spectrum, "strengths", lambda self: np.sqrt(np.abs(self.values), dtype=np.float32)),
     "the local part": patch("atlas_notebooks.atac.alignment.NEGLIGIBLE", 1e3),
     "corroboration": patch.multiple("atlas_notebooks.atac.alignment", CORROBORATED=-np.inf, UNCORROBORATED=-np.inf),
+    "levelling": patch("atlas_notebooks.atac.denoised.levelled", lambda profiles, *rest: profiles),
     "evening": patch("atlas_notebooks.atac.denoised.evened", lambda points, *rest: points),
 }
 
@@ -116,8 +117,10 @@ def worst_cases(quality: dict[str, Any]) -> None:
             found[f"{method}, worst"] = f"{worst[method]:.2f} ({worst['type']}, from {worst['before']:.2f})"
         return pd.Series(found)
 
-    table = pd.DataFrame({name: summary(trials) for name, trials in pd.DataFrame(rows).groupby("data", sort=False)})
-    print_table("Overfit when each type in turn is removed from the reference", table.T.fillna("").rename_axis("data"))
+    by_data = {name: summary(trials).to_dict() for name, trials in pd.DataFrame(rows).groupby("data", sort=False)}
+    print_table(
+        "Overfit when each type in turn is removed from the reference", pd.DataFrame.from_dict(by_data, orient="index")
+    )
 
 
 def strong_effects(quality: dict[str, Any]) -> None:

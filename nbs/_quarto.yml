@@ -55,6 +55,7 @@ website:
         contents:
           - docs/choosing.md
           - docs/inputs.md
+          - docs/integration.md
           - docs/workflows.md
           - docs/integration.md
           - docs/biology.md

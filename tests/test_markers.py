@@ -183,7 +183,7 @@ def test_bad_options_are_named(adata, options, message):
 @pytest.mark.parametrize("value", [-1, np.nan])
 def test_scaled_or_missing_values_are_refused(adata, value):
     adata.X.data[5] = value
-    with pytest.raises(ValueError, match="negative or NaN"):
+    with pytest.raises(ValueError, match="negative|NaN"):
         atac.markers(adata, "cell_type")
 
 

@@ -16,8 +16,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import ndtri
 
+from .peak_matrix import measured_everywhere
 from .peak_tests import HypergeometricTest, StratifiedTest, adjust, fold_changes
-from .tallies import Tally, measured_everywhere, tally
+from .tallies import Tally, tally
 from ..common.blocks import RowBlocks, open_cells
 from ..common.checks import examples, labels, require, require_memory
 from ..common.files import FilePath

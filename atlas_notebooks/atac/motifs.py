@@ -18,9 +18,10 @@ from scipy import sparse
 
 from .intervals import peak_table
 from .motif_sites import MotifSites, centred
+from .peak_matrix import measured_everywhere
 from .peak_tests import StratifiedTest, adjust
 from .signature_scores import Markers, marker_sets
-from .tallies import Tally, count_in_sets, measured_everywhere, tally
+from .tallies import Tally, count_in_sets, tally
 from ..common.blocks import cell_blocks, open_cells
 from ..common.checks import examples, require, require_memory
 from ..common.files import FilePath, atomic_write

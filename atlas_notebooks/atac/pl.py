@@ -18,9 +18,10 @@ from .clustering import stored
 from .diversity import inverse_simpson, neighbour_weights, neighbourhoods
 from .evaluation import graph_is_result, known_labels
 from .neighbours import nearest
+from .peak_matrix import measured_everywhere
 from .signature_scores import marker_sets
 from .similarity import DepthTrend, LogOverlap
-from .tallies import measured_everywhere, tally
+from .tallies import tally
 from ..common import plots
 from ..common.blocks import cell_blocks
 from ..common.checks import labels, require

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .tallies import count_in_sets, measured_everywhere
+from .peak_matrix import measured_everywhere
+from .tallies import count_in_sets
 from ..common.blocks import cell_blocks, open_cells
 from ..common.checks import examples, labels, require
 from ..common.files import FilePath

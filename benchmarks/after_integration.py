@@ -166,7 +166,7 @@ def audits() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     speed(10_000)
-    speed(100_000, tuple(job for job in JOBS if job != "lisi"))  # harmonypy's takes minutes
+    speed(100_000, tuple(job for job in JOBS if job not in ("lisi", "audit")))  # those two take minutes
     first_umap(cold=False)
     first_umap(cold=True)
     if REAL.is_dir():

@@ -37,7 +37,7 @@ class Spectrum:
 
     def strengths(self) -> np.ndarray:
         """The scale of each component that is kept: those above the noise edge and a few more."""
-        n_kept = min(max((self.values > self.noise_edge).sum() + 4, 16), len(self.values) - 1)
+        n_kept = min(max(int((self.values > self.noise_edge).sum()) + 4, 16), len(self.values) - 1)
         return np.sqrt(self.values[:n_kept] - self.values[n_kept] + 1e-9).astype(np.float32)
 
     def profiles(self) -> np.ndarray:

@@ -134,7 +134,7 @@ class DepthTrend:
         width, intercept = max(high - low, 1e-6) / 98, mean_overlap - slope * mean_d
         bins = np.clip(np.ceil((d - low) / width), 0, 99).astype(int)
         counts, squares = np.bincount(bins), np.bincount(bins, (overlap - intercept - slope * d) ** 2)
-        filled = np.flatnonzero(counts >= min(20, counts.max()))
+        filled = np.flatnonzero(counts >= min(20, int(counts.max())))
         spread = np.interp(np.arange(100), filled, np.sqrt(squares[filled] / counts[filled]))
         return cls(intercept, slope, low, width, np.maximum(spread, 1e-6))
 

@@ -152,7 +152,7 @@ def assess_stability(
         counts, own_rng = job
         drawn, kept = counts > 0, variance.fraction(counts) <= threshold
         shared = np.sum(kept & original_genes)
-        facts = {
+        facts: dict[str, float] = {
             "platforms": len(np.unique(platforms[drawn])),
             "genes": kept.sum(),
             "gene_overlap": shared / original_genes.sum(),

@@ -154,10 +154,10 @@ def assess_stability(
         shared = np.sum(kept & original_genes)
         facts: dict[str, float] = {
             "platforms": len(np.unique(platforms[drawn])),
-            "genes": kept.sum(),
+            "genes": int(kept.sum()),
             "gene_overlap": shared / original_genes.sum(),
             "gene_jaccard": shared / np.sum(kept | original_genes),
-            "failed": kept.sum() < MIN_GENES or drawn.sum() <= MAP_COMPONENTS,
+            "failed": bool(kept.sum() < MIN_GENES or drawn.sum() <= MAP_COMPONENTS),
         }
         if facts["failed"]:
             return np.zeros(sum(ks)), facts

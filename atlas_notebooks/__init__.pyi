@@ -2,4 +2,5 @@ from . import atac as atac
 from . import rna as rna
 from . import simulate as simulate
 from .bridging import bridge as bridge
-from .common.blocks import open_cells as open_cells
+from .common import exceptions as exceptions
+from .common.stores import open_cells as open_cells

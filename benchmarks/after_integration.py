@@ -19,7 +19,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.neighbours import nearest
+from atlas_notebooks.numerics.neighbours import nearest
 
 REAL = Path("../shared/data/atac")
 Call = Callable[[ad.AnnData], object]

@@ -12,6 +12,7 @@ import pandas as pd
 from report import print_table, skip
 
 from atlas_notebooks import rna, simulate
+from atlas_notebooks.common.exceptions import ConfoundingWarning
 
 QUALITY = Path("../shared/quality/rna.py")
 
@@ -98,7 +99,7 @@ def main() -> None:
     if not QUALITY.exists():
         skip(f"{QUALITY} and the real data beside it are absent")
         return
-    warnings.filterwarnings("ignore", "Platform is confounded")
+    warnings.simplefilter("ignore", ConfoundingWarning)
     quality = runpy.run_path(str(QUALITY))
     scores = {"atlas-notebooks": quality["score"](quality["library"]), "SingleR": quality["score"](quality["peer"])}
     print_table("Annotation of the blood collection", pd.DataFrame(scores))

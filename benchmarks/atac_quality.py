@@ -16,15 +16,21 @@ from atac_speed import PEER
 from report import print_table, skip
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.denoising import Spectrum
+from atlas_notebooks.atac.integration.denoised.spectrum import Spectrum
 
 QUALITY = Path("../shared/quality/atac.py")
 WITHOUT = {
     "denoising": patch.object(Spectrum, "strengths", lambda self: np.sqrt(np.abs(self.values), dtype=np.float32)),
-    "the local part": patch("atlas_notebooks.atac.alignment.NEGLIGIBLE", 1e3),
-    "corroboration": patch.multiple("atlas_notebooks.atac.alignment", CORROBORATED=-np.inf, UNCORROBORATED=-np.inf),
-    "levelling": patch("atlas_notebooks.atac.denoised.levelled", lambda profiles, *rest: profiles),
-    "evening": patch("atlas_notebooks.atac.denoised.evened", lambda points, *rest: points),
+    "the local part": patch("atlas_notebooks.atac.integration.denoised.alignment.NEGLIGIBLE", 1e3),
+    "corroboration": patch.multiple(
+        "atlas_notebooks.atac.integration.denoised.alignment", CORROBORATED=-np.inf, UNCORROBORATED=-np.inf
+    ),
+    "levelling": patch(
+        "atlas_notebooks.atac.integration.denoised.pipeline.without_depth_trend", lambda profiles, *rest: profiles
+    ),
+    "evening": patch(
+        "atlas_notebooks.atac.integration.denoised.pipeline.shrunk_to_neighbours", lambda points, *rest: points
+    ),
 }
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from report import print_table, seconds, skip
 
 from atlas_notebooks import atac, simulate
+from atlas_notebooks.common.exceptions import AtlasNotebooksWarning
 
 REAL = Path("../shared/data/atac")
 METHODS = ["stratified", "hypergeometric"]
@@ -93,7 +94,7 @@ def real_cells() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
-    warnings.filterwarnings("ignore", "The groups")
+    warnings.simplefilter("ignore", AtlasNotebooksWarning)
     speed(10_000)
     speed(100_000)
     simulated_truth()

@@ -12,7 +12,7 @@ from anndata.io import write_elem
 from scipy.io import mmwrite
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.intervals import peak_names, peak_table
+from atlas_notebooks.atac.io.intervals import peak_names, peak_table
 
 CELL_TYPES = {"CD4 T": "lymphoid", "NK": "lymphoid", "B": "lymphoid", "monocyte": "myeloid", "DC": "myeloid"}
 

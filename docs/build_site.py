@@ -24,7 +24,7 @@ from nbdev.process import NBProcessor
 
 import atlas_notebooks
 from atlas_notebooks import atac, rna, simulate
-from atlas_notebooks.rna.annotation import Annotator
+from atlas_notebooks.rna.labels.annotation import Annotator
 
 ROOT = Path(__file__).resolve().parents[1]
 SITE = ROOT / "_docs"
@@ -89,13 +89,10 @@ def entries(name: str, thing: Any, level: int = 2) -> Iterator[str]:
     if callable(thing) and not inspect.isclass(thing):
         yield call(name, thing)
     yield as_markdown(inspect.getdoc(thing) or "")
-    for base in getattr(thing, "__mro__", [])[1:]:
-        if base.__module__.startswith("atlas_notebooks"):
-            yield f"From `{base.__name__}`: {as_markdown(inspect.getdoc(base) or '')}"
     if level == 2:
         lesson = re.search(r"File to edit: [./]*(\S+\.ipynb)", Path(inspect.getfile(thing)).read_text("utf-8"))
         assert lesson, f"{name} was not exported from a notebook"
-        yield f"Lesson: [{lesson[1].removeprefix('nbs/').removesuffix('.ipynb')}](../{lesson[1]})"
+        yield f"Source: [{lesson[1].removeprefix('nbs/').removesuffix('.ipynb')}](../{lesson[1]})"
     if inspect.isclass(thing):
         for key, member in inspect.getmembers(thing):
             if not key.startswith("_") and (

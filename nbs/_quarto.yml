@@ -30,21 +30,9 @@ website:
       - index.md
       - nbs/index.ipynb
       - docs/course.md
-      - { section: Simulated data, contents: ["nbs/simulate/*.ipynb"] }
-      - { section: Shared tools, contents: ["nbs/common/*.ipynb"] }
-      - section: Chromatin
-        contents:
-          - { section: From files to a matrix, contents: ["nbs/atac/0*.ipynb"] }
-          - { section: The two methods, contents: ["nbs/atac/1*.ipynb", "nbs/atac/2[0-3]*.ipynb"] }
-          - { section: Judging the result, contents: ["nbs/atac/2[4-9]*.ipynb"] }
-          - { section: Biology and figures, contents: ["nbs/atac/[34]*.ipynb"] }
-      - section: Transcriptomes
-        contents:
-          - { section: From files to a table, contents: ["nbs/rna/0*.ipynb"] }
-          - { section: The method, contents: ["nbs/rna/1*.ipynb"] }
-          - { section: Naming new samples, contents: ["nbs/rna/2*.ipynb"] }
-          - { section: The atlas and its figures, contents: ["nbs/rna/[34]*.ipynb"] }
-      - nbs/bridge.ipynb
+      - { section: epiConv, contents: ["nbs/course/epiconv/*.ipynb"] }
+      - { section: The atlas, contents: ["nbs/course/atlas/*.ipynb"] }
+      - { section: What we add, contents: ["nbs/course/beyond/*.ipynb"] }
       - { section: Studies, contents: ["nbs/studies/*.ipynb"] }
       - section: Workflows
         contents:
@@ -57,7 +45,6 @@ website:
           - docs/inputs.md
           - docs/integration.md
           - docs/workflows.md
-          - docs/integration.md
           - docs/biology.md
           - docs/atlas.md
           - docs/figures.md
@@ -65,4 +52,5 @@ website:
           - docs/benchmarks.md
           - docs/differences.md
           - docs/glossary.md
+      - { section: Library notebooks, contents: ["nbs/library/**/*.ipynb"] }
       - { section: API reference, contents: ["docs/api-*.md"] }

@@ -9,12 +9,15 @@ import pytest
 from scipy.optimize import minimize
 
 from atlas_notebooks import rna, simulate
-from atlas_notebooks.common.blocks import open_cells
-from atlas_notebooks.rna.large_queries import in_pieces
-from atlas_notebooks.rna.mixtures import mixture_weights
-from atlas_notebooks.rna.scores import representatives
+from atlas_notebooks.common.stores import open_cells
+from atlas_notebooks.rna.io.large_queries import in_pieces
+from atlas_notebooks.rna.labels.classifier import representatives
+from atlas_notebooks.rna.labels.mixtures import mixture_weights
 
-pytestmark = pytest.mark.filterwarnings("ignore:Platform is confounded", "ignore:These groups meet")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::atlas_notebooks.common.exceptions.ConfoundingWarning",
+    "ignore::atlas_notebooks.common.exceptions.WeakEvidenceWarning",
+)
 
 
 @pytest.fixture(scope="module")

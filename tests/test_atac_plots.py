@@ -5,17 +5,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from scipy import sparse
 
 from atlas_notebooks import atac, simulate
 
 NOT_A_FORMULA = r"_$\nonsense{$"
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +35,14 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_each_plot_draws_on_the_given_axes_labels_them_and_changes_nothing(name, adata):
+def test_each_plot_draws_on_the_given_axes_labels_them_and_changes_nothing(name, adata, fingerprint):
     n_panels, call = CALLS[name]
     figure, given = plt.subplots(1, n_panels)
-    before = repr(adata)
+    before = fingerprint(adata)
     assert list(np.ravel(call(adata, given))) == list(np.ravel(given))
     figure.canvas.draw()
     assert all(ax.has_data() and ax.get_xlabel() and ax.get_ylabel() for ax in np.ravel(given))
-    assert plt.get_fignums() == [figure.number] and repr(adata) == before
+    assert plt.get_fignums() == [figure.number] and fingerprint(adata) == before
 
 
 def test_numbered_batches_are_labels_and_each_panel_has_its_own_layout(adata):
@@ -100,3 +95,12 @@ def test_what_is_missing_is_named_before_a_figure_opens(adata):
         with pytest.raises(ValueError, match=message):
             call()
     assert not plt.get_fignums()
+
+
+def test_colours_come_from_uns_as_in_scanpy(adata):
+    cells = adata.copy()
+    fills = dict(zip(cells.obs["cell_type"].cat.categories, ["#111111", "#222222", "#333333"], strict=True))
+    cells.uns["cell_type_colors"] = np.array(list(fills.values()))
+    (dots,) = atac.pl.umap(cells, color="cell_type").collections
+    drawn = {x: to_hex(face) for (x, _), face in zip(dots.get_offsets(), dots.get_facecolors(), strict=True)}
+    assert [drawn[x] for x in cells.obsm["X_umap"][:, 0]] == [fills[name] for name in cells.obs["cell_type"]]

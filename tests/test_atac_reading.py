@@ -12,7 +12,7 @@ from anndata import AnnData, read_h5ad
 from scipy import sparse
 
 from atlas_notebooks import atac
-from atlas_notebooks.atac.intervals import peak_names, peak_table
+from atlas_notebooks.atac.io.intervals import peak_names, peak_table
 
 DATA = Path(__file__).parents[1] / "data/atac"
 

@@ -6,13 +6,13 @@ import pytest
 from scipy import optimize, stats
 
 from atlas_notebooks import rna, simulate
-from atlas_notebooks.rna.clusters import find_clusters
-from atlas_notebooks.rna.maps import fit_map, turned_towards
-from atlas_notebooks.rna.platforms import PlatformVariance, platform_fraction
-from atlas_notebooks.rna.ranks import percentiles
-from atlas_notebooks.rna.resampling import best_jaccard, h_index, resampled_map
-from atlas_notebooks.rna.thresholds import platform_dependence
-from atlas_notebooks.rna.variance import variance_fractions
+from atlas_notebooks.rna.map.components import fit_map, turned_towards
+from atlas_notebooks.rna.map.platform_filter import PlatformVariance, platform_fraction
+from atlas_notebooks.rna.map.ranks import percentiles
+from atlas_notebooks.rna.map.threshold_sweep import platform_dependence
+from atlas_notebooks.rna.map.variance import variance_fractions
+from atlas_notebooks.rna.tree.clusters import find_clusters
+from atlas_notebooks.rna.tree.stability import best_jaccard, h_index, resampled_map
 
 
 @pytest.mark.parametrize("shape", [(1, 2), (7, 50), (300, 700), (2, 120_000)])

@@ -95,7 +95,7 @@ def test_extend_is_a_rebuild_that_keeps_orientation_and_tree(world):
         atlas.extend(world.expression, world.samples)
 
 
-@pytest.mark.filterwarnings("ignore:.*positions are rough")
+@pytest.mark.filterwarnings("ignore::atlas_notebooks.common.exceptions.WeakEvidenceWarning")
 def test_a_loaded_atlas_answers_identically(world, tmp_path):
     n = len(world.samples)
     samples = world.samples.assign(

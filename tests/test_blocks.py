@@ -14,7 +14,9 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 from atlas_notebooks import atac, rna, simulate
-from atlas_notebooks.common.blocks import MAX_ROWS, RowBlocks, cell_blocks, in_threads, open_cells
+from atlas_notebooks.common.stores import open_cells
+from atlas_notebooks.numerics.blocks import MAX_ROWS, RowBlocks, cell_blocks
+from atlas_notebooks.numerics.threads import in_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zarr:UserWarning")
 

@@ -83,7 +83,7 @@ def test_a_few_strays_do_not_name_a_large_cluster(adata, atlas):
 
 
 @pytest.mark.parametrize("fault", ["no RNA", "other genes", "column", "reference", "interrupt"])
-def test_failure_changes_nothing(adata, atlas, fault, monkeypatch):
+def test_failure_changes_nothing(adata, atlas, fault, monkeypatch, fingerprint):
     def interrupt(*args, **options):
         raise KeyboardInterrupt
 
@@ -94,7 +94,7 @@ def test_failure_changes_nothing(adata, atlas, fault, monkeypatch):
         adata.uns["rna_genes"] = np.array([f"other{i}" for i in range(adata.obsm["rna"].shape[1])])
     elif fault == "interrupt":
         monkeypatch.setattr(rna.Atlas, "annotate", interrupt)
-    before = repr(adata)
+    before = fingerprint(adata)
     with pytest.raises(KeyboardInterrupt if fault == "interrupt" else ValueError):
         bridge(adata, atlas, **options)
-    assert repr(adata) == before
+    assert fingerprint(adata) == before

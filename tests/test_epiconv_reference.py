@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from atlas_notebooks.atac.epiconv import corrected_rows, epiconv
-from atlas_notebooks.atac.similarity import Draws, similarity
+from atlas_notebooks.atac.integration.epiconv.eigen_correction import corrected_rows, epiconv
+from atlas_notebooks.atac.integration.epiconv.similarity import Draws, similarity
 
 
 @pytest.mark.parametrize(("case", "n_references", "tolerance"), [("two_references", 2, 0.001), ("landmarks", 1, 0.01)])

@@ -12,9 +12,9 @@ from scipy.sparse.csgraph import shortest_path
 from sklearn.metrics import adjusted_rand_score
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac import auditing
-from atlas_notebooks.atac.diversity import graph_lists, two_steps
-from atlas_notebooks.atac.neighbours import link_matrix, nearest
+from atlas_notebooks.atac.assessment import audit as auditing
+from atlas_notebooks.atac.assessment.lisi import graph_lists, two_steps
+from atlas_notebooks.numerics.neighbours import link_matrix, nearest
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from atlas_notebooks import rna, simulate
 from atlas_notebooks.common.plots import colours
-from atlas_notebooks.rna import explorer
+from atlas_notebooks.rna.explorer import page as explorer
 
 FLAGS = [
     "--disable-quic",

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atlas_notebooks import atac
-from atlas_notebooks.atac import fragments
-from atlas_notebooks.atac.intervals import merge_peaks, overlaps, parse_peaks, read_peaks
-from atlas_notebooks.atac.peak_calling import _find_macs
+from atlas_notebooks.atac.io import fragments
+from atlas_notebooks.atac.io.intervals import merge_peaks, overlaps, parse_peaks, read_peaks
+from atlas_notebooks.atac.io.peak_calling import _find_macs
 
 DATA = Path(__file__).parents[1] / "data/atac/cell_ranger"
 PEAKS = ["chr1:100-300", "chr2:500-700"]

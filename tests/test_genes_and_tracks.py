@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.gene_models import read_genes
+from atlas_notebooks.atac.io.gene_models import read_genes
 
 GTF = (
     "##provider: test\n"

@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.guidance import variable_genes
-from atlas_notebooks.atac.neighbours import nearest
+from atlas_notebooks.atac.integration.guidance import variable_genes
+from atlas_notebooks.numerics.neighbours import nearest
 
 SMALL = {"n_genes": 300, "n_components": 10}
 

@@ -145,21 +145,21 @@ def half_fill_a_guide(adata):
         (half_fill_a_guide, {"guide": "guide"}, "partly filled for batch 'batch1'"),
     ],
 )
-def test_bad_input_is_refused_and_left_unchanged(cells, change, options, message):
+def test_bad_input_is_refused_and_left_unchanged(cells, change, options, message, fingerprint):
     if change:
         change(cells)
-    before = repr(cells)
+    before = fingerprint(cells)
     with pytest.raises(ValueError, match=message):
         atac.integrate(cells, **{"batch_key": "batch", **options})
-    assert repr(cells) == before
+    assert fingerprint(cells) == before
 
 
-def test_an_interrupted_run_changes_nothing(cells, monkeypatch):
+def test_an_interrupted_run_changes_nothing(cells, monkeypatch, fingerprint):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    before = repr(cells)
-    monkeypatch.setattr("atlas_notebooks.atac.integration.fuzzy_graph", interrupt)
+    before = fingerprint(cells)
+    monkeypatch.setattr("atlas_notebooks.atac.integration.integrate.fuzzy_graph", interrupt)
     with pytest.raises(KeyboardInterrupt):
         atac.integrate(cells, "batch")
-    assert repr(cells) == before
+    assert fingerprint(cells) == before

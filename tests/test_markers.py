@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse, stats
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.peak_tests import StratifiedTest, hypergeometric_tail
-from atlas_notebooks.atac.tallies import Tally, count_in_sets, tally
-from atlas_notebooks.common.blocks import RowBlocks
+from atlas_notebooks.atac.biology.peak_tests import StratifiedTest, hypergeometric_tail
+from atlas_notebooks.atac.biology.tallies import Tally, count_in_sets, tally
+from atlas_notebooks.numerics.blocks import RowBlocks
 
 EVERY_TEST = {"max_p": 1, "fdr": 1, "min_fold": 0, "exclusive": False}
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from atlas_notebooks import rna, simulate
-from atlas_notebooks.rna.gene_names import excel_dates
-from atlas_notebooks.rna.matching import collect, expression_table, match_query
+from atlas_notebooks.rna.io.gene_maps import excel_dates
+from atlas_notebooks.rna.io.matching import collect, expression_table, match_query
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*several rows", "ignore:Keeping the")
+pytestmark = pytest.mark.filterwarnings("ignore::atlas_notebooks.common.exceptions.DroppedDataWarning")
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.motif_sites import find_motifs, read_motifs, scan
+from atlas_notebooks.atac.biology.motif_sites import find_motifs, read_motifs, scan
 
 COUNTS = np.array([[8, 0, 1, 1], [0, 0, 10, 0], [5, 1, 2, 2]])
 JASPAR = ">M1\tGata\nA [ 8 0 5 ]\nC [ 0 0 1 ]\nG [ 1 10 2 ]\nT [ 1 0 2 ]\n"

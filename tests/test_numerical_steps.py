@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from atlas_notebooks.atac.eigen import leading_eigenpairs
-from atlas_notebooks.atac.kernels import STRIPE
-from atlas_notebooks.atac.neighbours import nearest, top_k
-from atlas_notebooks.atac.peak_matrix import PeakMatrix
-from atlas_notebooks.atac.similarity import Draws, landmark_quota, similarity
+from atlas_notebooks.atac.integration.epiconv.similarity import Draws, landmark_quota, similarity
+from atlas_notebooks.atac.integration.peak_matrix import PeakMatrix
+from atlas_notebooks.numerics.eigen import leading_eigenpairs
+from atlas_notebooks.numerics.kernels import STRIPE
+from atlas_notebooks.numerics.neighbours import nearest, top_k
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -71,7 +71,7 @@ def test_landmark_columns_are_those_of_the_full_similarity(n_landmarks):
 def test_fuzzy_graph_is_that_of_umap():
     from umap.umap_ import fuzzy_simplicial_set
 
-    from atlas_notebooks.atac.graph import fuzzy_graph
+    from atlas_notebooks.numerics.graphs import fuzzy_graph
 
     points = np.random.default_rng(0).normal(size=(300, 5))
     found, distances = nearest(points, 20)

@@ -18,11 +18,9 @@ NOT_A_FORMULA = r"$\nonsense{$"
 
 
 @pytest.fixture(autouse=True)
-def fresh_session(monkeypatch):
-    monkeypatch.setattr(plots, "_slots", {})
+def settings_stay_as_they_are():
     settings = dict(plt.rcParams)
     yield
-    plt.close("all")
     assert dict(plt.rcParams) == settings
 
 
@@ -35,23 +33,15 @@ def colour_at_each_x(ax):
     return {int(x): to_hex(face) for (x, _), face in zip(dots.get_offsets(), dots.get_facecolors(), strict=True)}
 
 
-@given(st.lists(st.sets(st.integers(0, 59), max_size=40), max_size=6))
-def test_labels_keep_their_colours_and_differ_within_a_figure(figures):
-    plots._slots.clear()
-    first = {}
+@given(st.lists(st.sets(st.integers(0, 500), max_size=250), max_size=3))
+def test_colours_differ_within_a_figure_and_owe_nothing_to_earlier_ones(figures):
     for names in figures:
-        given = plots.colours(names)
-        assert len(set(given.values())) == len(names)
-        assert all(first.setdefault(name, code) == code for name, code in given.items())
-
-
-def test_colours_stay_distinct_once_the_palette_is_used_up():
-    plots.colours(range(1000))
-    assert len(set(plots.colours(range(0, 1000, 25)).values())) == 40
+        assert len(set(plots.colours(list(names)).values())) == len(names)
+    assert plots.colours(["b", "a"]) == {"a": plots.BLUE, "b": plots.ORANGE}
 
 
 def test_a_subset_keeps_its_colours_and_missing_labels_are_drawn():
-    xy, names = np.c_[np.arange(4), np.zeros(4)], np.array(["c10", "c2", None, "unknown"])
+    xy, names = np.c_[np.arange(4), np.zeros(4)], pd.Categorical(["c10", "c2", None, "unknown"])
     whole, part = plots.scatter(xy, names), plots.scatter(xy[:1], names[:1])
     assert texts(whole.get_legend().get_texts()) == ["c2", "c10", "unknown", "(missing)"]
     assert len(set(colour_at_each_x(whole).values())) == 4
@@ -155,10 +145,10 @@ def test_projected_samples_are_matched_to_their_labels_by_name(atlas, query, cal
 
 def test_the_map_names_what_it_cannot_find(atlas, calls):
     for options, message in [
-        ({"colour": "Lineage"}, "Did you mean 'lineage'"),
+        ({"color": "Lineage"}, "Did you mean 'lineage'"),
         ({"components": (1, 99)}, "no component called 'PC99'"),
         ({"labels": calls}, "projected=atlas.project"),
-        ({"colour": atlas.samples["arm"][1:]}, "has no value for"),
+        ({"color": atlas.samples["arm"][1:]}, "has no value for"),
     ]:
         with pytest.raises(ValueError, match=message):
             rna.pl.atlas_map(atlas, **options)

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from atlas_notebooks import rna, simulate
-from atlas_notebooks.common import blocks
+from atlas_notebooks.numerics import blocks
 from atlas_notebooks.rna import pooling
 
 

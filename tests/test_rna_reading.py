@@ -154,7 +154,7 @@ def test_doubtful_sample_tables(tmp_path):
         rna.read_samples(write(tmp_path, "sample,platform\ns1,seq\ns2,SEQ\n"))
 
 
-@pytest.mark.filterwarnings("ignore:Keeping the")
+@pytest.mark.filterwarnings("ignore::atlas_notebooks.common.exceptions.DroppedDataWarning")
 def test_example_files_make_an_atlas_that_labels_the_query():
     samples = rna.read_samples(DATA / "samples.tsv")
     atlas = rna.Atlas.build(rna.read(DATA / "datasets"), samples, platform="platform", dataset="dataset")

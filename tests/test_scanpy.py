@@ -8,9 +8,9 @@ import scanpy as sc
 from scipy import sparse
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.clustering import layout
-from atlas_notebooks.atac.graph import fuzzy_graph
-from atlas_notebooks.atac.neighbours import nearest
+from atlas_notebooks.atac.biology.layout import layout
+from atlas_notebooks.numerics.graphs import fuzzy_graph
+from atlas_notebooks.numerics.neighbours import nearest
 
 
 @pytest.fixture(scope="module", params=["denoised", "epiconv"])

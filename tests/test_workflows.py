@@ -3,11 +3,9 @@
 import shutil
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import anndata as ad
-import matplotlib.pyplot as plt
 import nbformat
 import numpy as np
 import pandas as pd
@@ -16,8 +14,8 @@ from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
 
 from atlas_notebooks import rna
-from atlas_notebooks.common import parameters
-from atlas_notebooks.common.results import Results
+from atlas_notebooks.workflows import parameters
+from atlas_notebooks.workflows.results import Results
 
 ROOT = Path(__file__).resolve().parents[1]
 WORKFLOWS, DATA = ROOT / "nbs" / "workflows", ROOT / "data"
@@ -29,9 +27,6 @@ CELLS = f"{DATA}/rna/single_cells.h5ad"
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(warnings, "showwarning", warnings.showwarning)  # a failed run leaves its report's hook
-    yield
-    plt.close("all")
 
 
 def run(workflow, *, only_checks=False, **values):
@@ -41,7 +36,7 @@ def run(workflow, *, only_checks=False, **values):
     code = [cell for cell in cells if cell.cell_type == "code"]
     injected = next(at for at, cell in enumerate(code) if "injected-parameters" in cell.metadata["tags"])
     namespace = {"In": []}
-    for cell in code[: injected + 2 if only_checks else None]:
+    for cell in code[: injected + 3 if only_checks else None]:
         namespace["In"].append(cell.source)
         exec(cell.source, namespace)
 

@@ -1,1 +1,1 @@
-"""What both halves need."""
+"""Checks, warnings, files, tables, labels, gene names and the plot style."""

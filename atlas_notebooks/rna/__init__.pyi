@@ -1,9 +1,9 @@
 from . import pl as pl
 from .atlas import Atlas as Atlas
+from .expression import partition_variance as partition_variance
+from .expression import rank as rank
+from .io.reading import read as read
+from .io.reading import read_samples as read_samples
 from .pooling import pseudobulk as pseudobulk
 from .pooling import to_cells as to_cells
-from .ranks import rank as rank
-from .reading import read as read
-from .reading import read_samples as read_samples
-from .resampling import Stability as Stability
-from .variance import partition_variance as partition_variance
+from .tree.stability import Stability as Stability

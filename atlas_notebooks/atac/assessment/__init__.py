@@ -1,0 +1,1 @@
+"""Scores of an integration, and a test for over-correction."""

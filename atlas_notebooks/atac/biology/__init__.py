@@ -1,0 +1,1 @@
+"""Clusters, labels, markers, genes, motifs and tracks."""

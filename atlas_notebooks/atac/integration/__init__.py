@@ -1,0 +1,1 @@
+"""Batch correction: the entry point, and what its two methods share."""

@@ -1,0 +1,1 @@
+"""Neighbours, graphs, eigenvectors, compiled kernels, row blocks and threads."""

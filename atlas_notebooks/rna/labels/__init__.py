@@ -1,0 +1,1 @@
+"""Labels, mixtures and markers from the annotations of an atlas."""

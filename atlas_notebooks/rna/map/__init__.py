@@ -1,0 +1,1 @@
+"""Ranks, the platform filter, principal components, projection and variance partitioning."""

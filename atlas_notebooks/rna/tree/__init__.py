@@ -1,0 +1,1 @@
+"""Clusters, their stability, and the recursive atlas."""

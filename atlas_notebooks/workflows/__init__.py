@@ -1,0 +1,1 @@
+"""Parameters, result files and reports of the papermill workflows."""

@@ -7,9 +7,9 @@ __all__ = ['N_NEIGHBOURS', 'knn_matrix', 'best_sums', 'shared_neighbours', 'fuzz
 
 # %% ../../nbs/course/epiconv/02_shared_neighbours.ipynb #0ef13194
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from .compiling import kernel
 from .neighbours import empty_lists, keep_best, link_matrix
 from .threads import in_threads, spans
 
@@ -21,7 +21,7 @@ def knn_matrix(chosen: np.ndarray, similarities: np.ndarray, n_columns: int) -> 
     return K
 
 # %% ../../nbs/course/epiconv/02_shared_neighbours.ipynb #effb888d
-@njit(cache=True, nogil=True)
+@kernel
 def _best_sums(
     lists: np.ndarray,
     indptr: np.ndarray,

@@ -11,17 +11,19 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from scipy import sparse
+
+from .compiling import kernel
 
 # %% ../../nbs/library/numerics/kernels.ipynb #8f7353f3
 BLOCK = 32  # columns multiplied at once
 STRIPE = 4096
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _pack(indptr: np.ndarray, indices: np.ndarray, n_stripes: int) -> tuple[np.ndarray, np.ndarray]:
     n = len(indptr) - 1
     starts = np.zeros(n_stripes * n + 1, np.int32)
@@ -85,7 +87,7 @@ def _scatter(typing: Any, values: Any, table: Any, rows: Any) -> Any:
     return types.void(values, table, rows), emit
 
 # %% ../../nbs/library/numerics/kernels.ipynb #feb76518
-@njit(cache=True, nogil=True)
+@kernel
 def _product(starts: np.ndarray, offsets: np.ndarray, cells: np.ndarray, peaks: np.ndarray, transposed: bool) -> None:
     n = len(cells)
     for stripe in range((len(starts) - 1) // n):
@@ -163,7 +165,7 @@ def _masked_sums(typing: Any, sums: Any, bits: Any, weights: Any, peaks: Any) ->
     return types.void(sums, bits, weights, peaks), emit
 
 # %% ../../nbs/library/numerics/kernels.ipynb #f8c3ea19
-@njit(cache=True, nogil=True)
+@kernel
 def bit_table(indptr: np.ndarray, indices: np.ndarray, cells: np.ndarray, n_peaks: int) -> np.ndarray:
     """For up to `LANES` rows `cells` of a CSR matrix, one bit a cell at each peak: (peaks, LANES / 16)."""
     bits = np.zeros((n_peaks, LANES // 16), np.uint16)
@@ -173,7 +175,7 @@ def bit_table(indptr: np.ndarray, indices: np.ndarray, cells: np.ndarray, n_peak
     return bits
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def overlaps(
     starts: np.ndarray, stops: np.ndarray, indices: np.ndarray, bits: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> None:

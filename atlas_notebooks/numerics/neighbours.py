@@ -7,14 +7,16 @@ __all__ = ['TILE', 'EXACT_UP_TO', 'N_PROBES', 'keep_best', 'empty_lists', 'top_k
            'nearest']
 
 # %% ../../nbs/library/numerics/neighbours.ipynb #6488cb5b
+from functools import partial
+
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from .compiling import kernel
 from .threads import in_threads, spans
 
 # %% ../../nbs/library/numerics/neighbours.ipynb #854dfd87
-@njit(cache=True, nogil=True)
+@kernel
 def keep_best(scores: np.ndarray, first: int, best: np.ndarray, chosen: np.ndarray) -> None:
     """Merge `scores`, numbered from `first`, into the descending list `best` and its numbers `chosen`."""
     last = len(best) - 1
@@ -33,7 +35,7 @@ def keep_best(scores: np.ndarray, first: int, best: np.ndarray, chosen: np.ndarr
                 best[at], chosen[at] = run[j], first + start + j
 
 # %% ../../nbs/library/numerics/neighbours.ipynb #45c2f065
-@njit(cache=True, nogil=True)
+@kernel
 def _best_in_rows(scores: np.ndarray, best: np.ndarray, chosen: np.ndarray) -> None:
     for row in range(len(scores)):
         keep_best(scores[row], 0, best[row], chosen[row])
@@ -66,7 +68,7 @@ def top_k(
 TILE = 128
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+@partial(kernel, fastmath={"contract", "reassoc"})
 def _search(
     points: np.ndarray, wanted: np.ndarray, tiles: np.ndarray, regions: np.ndarray, best: np.ndarray, chosen: np.ndarray
 ) -> None:

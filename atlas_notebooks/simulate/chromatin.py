@@ -12,15 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from numba import njit
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ..common.checks import require, require_memory
+from ..numerics.compiling import kernel
 from ..numerics.threads import in_threads
 
 # %% ../../nbs/library/simulate/chromatin.ipynb #963889c4
-@njit(cache=True, nogil=True)
+@kernel
 def _alias_table(scaled: np.ndarray) -> np.ndarray:
     """For rates with mean 1, each slot's chance of being kept (out of 2**24) and its alias."""
     n = len(scaled)
@@ -47,7 +47,7 @@ def _alias_table(scaled: np.ndarray) -> np.ndarray:
     return table
 
 # %% ../../nbs/library/simulate/chromatin.ipynb #01b9d7c9
-@njit(cache=True, nogil=True)
+@kernel
 def _fill_cells(
     cells: np.ndarray,
     tables: np.ndarray,

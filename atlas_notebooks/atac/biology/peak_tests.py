@@ -9,18 +9,18 @@ __all__ = ['hypergeometric_tail', 'HypergeometricTest', 'StratifiedTest', 'fold_
 import math
 
 import numpy as np
-from numba import njit
 from scipy.special import expit, gammainc, logit
 
 from .tallies import Tally
+from ...numerics.compiling import kernel
 
 # %% ../../../nbs/library/atac/biology/peak_tests.ipynb #39555061
-@njit(cache=True, nogil=True)
+@kernel
 def _log_choose(n: float, k: float) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def hypergeometric_tail(
     observed: np.ndarray, population: float, successes: np.ndarray, draws: np.ndarray
 ) -> np.ndarray:

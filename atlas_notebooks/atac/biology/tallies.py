@@ -9,14 +9,14 @@ __all__ = ['Tally', 'tally', 'count_in_sets']
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from ..integration.peak_matrix import open_entries
 from ...numerics.blocks import RowBlocks
+from ...numerics.compiling import kernel
 
 # %% ../../../nbs/library/atac/biology/tallies.ipynb #225b9567
-@njit(cache=True, nogil=True)
+@kernel
 def _add_cells(indptr: np.ndarray, indices: np.ndarray, cells: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(cells)):
         row = out[codes[i]]
@@ -102,7 +102,7 @@ def tally(
     return Tally(by_group, stacked, n_cells, total_depth, names // _BINS_PER_BATCH)
 
 # %% ../../../nbs/library/atac/biology/tallies.ipynb #ac91f49e
-@njit(cache=True, nogil=True)
+@kernel
 def _add_sets(indptr: np.ndarray, indices: np.ndarray, starts: np.ndarray, sets: np.ndarray, out: np.ndarray) -> None:
     for cell in range(len(out)):
         row = out[cell]

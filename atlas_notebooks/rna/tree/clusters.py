@@ -9,13 +9,13 @@ __all__ = ['N_STARTS', 'find_clusters']
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from ...common.checks import require, require_memory
+from ...numerics.compiling import kernel
 
 # %% ../../../nbs/library/rna/tree/clusters.ipynb #37ca1a23
-@njit(cache=True, nogil=True)
+@kernel
 def _claim(axes: np.ndarray, centre: np.ndarray, cluster: int, gaps: np.ndarray, owners: np.ndarray) -> None:
     """Give to `cluster` each point of `axes` (3, points) whose squared distance to `centre` is below its gap."""
     x, y, z = centre[0], centre[1], centre[2]
@@ -25,7 +25,7 @@ def _claim(axes: np.ndarray, centre: np.ndarray, cluster: int, gaps: np.ndarray,
         gaps[i] = min(gap, gaps[i])
 
 # %% ../../../nbs/library/rna/tree/clusters.ipynb #842e69ee
-@njit(cache=True, nogil=True)
+@kernel
 def _draw(weights: np.ndarray, gaps: np.ndarray, uniform: float) -> int:
     """A point, with odds of weight times gap."""
     total = 0.0
@@ -39,7 +39,7 @@ def _draw(weights: np.ndarray, gaps: np.ndarray, uniform: float) -> int:
     return 0
 
 # %% ../../../nbs/library/rna/tree/clusters.ipynb #6721475e
-@njit(cache=True, nogil=True)
+@kernel
 def _k_means(axes: np.ndarray, weights: np.ndarray, uniforms: np.ndarray, owners: np.ndarray) -> float:
     """One run, with a centre for each of `uniforms`. Fills `owners` (points,) and returns the inertia."""
     k, n = len(uniforms), len(weights)

@@ -8,13 +8,14 @@ __all__ = ['best_jaccard', 'h_index', 'bootstrap_weights', 'jackknife_weights', 
 # %% ../../../nbs/course/atlas/06_cluster_stability.ipynb #44c2fc92
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from html import escape
 
 import numpy as np
 import pandas as pd
-from numba import njit
 from threadpoolctl import threadpool_limits
 
+from ...numerics.compiling import kernel
 from ...numerics.threads import in_threads
 from ..map.components import MAP_COMPONENTS, MIN_GENES, leading_directions
 from ..map.platform_filter import PlatformVariance
@@ -45,7 +46,7 @@ def jackknife_weights(datasets: pd.Categorical) -> pd.DataFrame:
     return pd.DataFrame(np.arange(len(datasets.categories))[:, None] != datasets.codes, datasets.categories, dtype=int)
 
 # %% ../../../nbs/course/atlas/06_cluster_stability.ipynb #cd354bdf
-@njit(cache=True, nogil=True, error_model="numpy")
+@partial(kernel, error_model="numpy")
 def _rerank(ranks: np.ndarray, rows: np.ndarray, genes: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with `percentiles(ranks[rows][:, genes])`, given that `ranks` are percentiles themselves."""
     n_slots = ranks.shape[1]

@@ -9,10 +9,10 @@ __all__ = ['peak_weights', 'Spectrum', 'spectrum', 'unit', 'residuals']
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from ..peak_matrix import PeakMatrix
+from ....numerics.compiling import kernel
 from ....numerics.eigen import leading_eigenpairs
 from ....numerics.threads import in_threads, spans
 
@@ -73,7 +73,7 @@ def unit(points: np.ndarray) -> np.ndarray:
     return points / np.sqrt(np.einsum("ij,ij->i", points, points) + 1e-30)[:, None]
 
 # %% ../../../../nbs/course/beyond/01_noise_edge.ipynb #4c3bdc78
-@njit(cache=True, nogil=True)
+@kernel
 def _pair_overlaps(
     indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, first: int, partners: np.ndarray
 ) -> np.ndarray:

@@ -9,9 +9,9 @@ __all__ = ['landmark_quota', 'Draws', 'LogOverlap', 'DepthTrend', 'similarity']
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from ....numerics.compiling import kernel
 from ....numerics.kernels import LANES, bit_table, overlaps
 from ....numerics.threads import in_threads, spans
 
@@ -44,7 +44,7 @@ class Draws:
         return cls(np.sort(np.concatenate(landmarks)), np.array(halves), calibration)
 
 # %% ../../../../nbs/course/epiconv/01_similarity_normalization.ipynb #be3e7720
-@njit(cache=True, nogil=True)
+@kernel
 def _stratify(
     indptr: np.ndarray, indices: np.ndarray, codes: np.ndarray, bounds: np.ndarray, regrouped: np.ndarray
 ) -> None:
@@ -100,7 +100,7 @@ class LogOverlap:
         return np.log10(product, out=product) / 3 - d, d
 
 # %% ../../../../nbs/course/epiconv/01_similarity_normalization.ipynb #4fef182f
-@njit(cache=True, nogil=True)
+@kernel
 def _product_of_halves(s: np.ndarray, row_depth: np.ndarray, column_depth: np.ndarray) -> np.ndarray:
     product = np.empty((len(row_depth), len(column_depth)), np.float32)
     for i in range(len(row_depth)):
@@ -142,7 +142,7 @@ class DepthTrend:
         return _standardise(overlap, d, self.intercept, self.slope, self.low, 1 / self.width, 1 / self.spread)
 
 # %% ../../../../nbs/course/epiconv/01_similarity_normalization.ipynb #f3458c74
-@njit(cache=True, nogil=True)
+@kernel
 def _standardise(
     overlap: np.ndarray, d: np.ndarray, intercept: float, slope: float, low: float, per_d: float, scale: np.ndarray
 ) -> np.ndarray:

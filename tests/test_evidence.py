@@ -14,6 +14,8 @@ from sklearn.metrics import adjusted_rand_score
 from atlas_notebooks import atac, simulate
 from atlas_notebooks.atac.assessment import audit as auditing
 from atlas_notebooks.atac.assessment.lisi import graph_lists, two_steps
+from atlas_notebooks.numerics.communities import leiden
+from atlas_notebooks.numerics.graphs import fuzzy_graph
 from atlas_notebooks.numerics.neighbours import link_matrix, nearest
 
 
@@ -107,9 +109,12 @@ def test_evaluate_agrees_with_direct_calculation(either):
     original, scores = either.copy(), atac.evaluate(either, "batch", "cell_type")
     assert_unchanged(either, original)
     obs, types = either.obs, either.obs.cell_type.to_numpy()
-    neighbours = either.obsp["distances"].indices.reshape(-1, 20)
+    neighbours, groups = either.obsp["distances"].indices.reshape(-1, 20), obs.cluster
+    if either.uns["integration"]["method"] == "denoised":  # scored on the embedding, which is not smoothed
+        neighbours, distances = nearest(either.obsm["X_integrated"], 20)
+        groups = leiden(fuzzy_graph(neighbours, distances), resolution=1.0, rng=0)
     assert scores.after["purity"] == pytest.approx((types[neighbours] == types[:, None]).mean(), abs=1e-3)
-    assert scores.after["ari"] == pytest.approx(adjusted_rand_score(types, obs.cluster), abs=0.05)
+    assert scores.after["ari"] == pytest.approx(adjusted_rand_score(types, groups), abs=0.05)
     assert scores.before["mixing"] < 0.3 and scores.after["mixing"] > 0.6
     assert scores.before["batch_lisi"] + 0.3 < scores.after["batch_lisi"] < scores.ideal["batch_lisi"]
     expected = np.corrcoef(np.log1p(either.X.getnnz(axis=1)), either.obsm["X_uncorrected"][:, 1])[0, 1]
@@ -117,6 +122,13 @@ def test_evaluate_agrees_with_direct_calculation(either):
     query = obs[obs.batch == "query"]
     assert scores.after["anchors in batch query"] == query.is_anchor.mean()
     assert scores.after["anchors in cluster 1"] == query.is_anchor[query.cluster == "1"].mean()
+
+
+def test_nothing_improves_where_nothing_is_corrected(simulated):
+    adata = simulated.copy()
+    atac.integrate(adata, None)
+    scores = atac.evaluate(adata, "batch", "cell_type")
+    assert scores.before.equals(scores.after)
 
 
 def test_evaluate_reports_harmonypys_lisi(cells):

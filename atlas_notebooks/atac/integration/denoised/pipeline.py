@@ -64,7 +64,6 @@ def denoised(
         For each batch, its RNA components (batch cells, d) or None.
     """
     profiles, relative_depth = found.profiles(), depth / (4 * np.quantile(depth, 0.9))
-    uncorrected = unit(profiles - profiles.mean(axis=0))
     for cells, guide in zip(batches, guides or [None] * len(batches), strict=True):
         profiles[cells] = without_depth_trend(profiles[cells], depth[cells], rng)
         if guide is not None:
@@ -81,11 +80,15 @@ def denoised(
     correction = correct_batches(profiles, batches, len(batches), match)
     values = found.values[: profiles.shape[1]]
     flatten = (np.abs(values) + 1e-9).astype(np.float32) ** -0.25
-    points = unit(batch_free((profiles + correction.vectors) * flatten, correction.vectors * flatten))
+    uncorrected, corrected = (
+        unit(batch_free((profiles + vectors) * flatten, vectors * flatten))
+        for vectors in (np.zeros_like(profiles), correction.vectors)
+    )
+    points = corrected
     # Among more cells, 60 neighbours span less of a type, so evening takes more passes.
     for _ in range(max(1, round(np.log10(len(points) / 1000)))):
         points = unit(shrunk_to_neighbours(points, relative_depth))
-    return Integration(values, uncorrected, points, correction, *nearest(points, 20))
+    return Integration(values, uncorrected, corrected, correction, *nearest(points, 20))
 
 # %% ../../../../nbs/course/beyond/04_default_integration.ipynb #d4a30d23
 def with_residuals(result: Integration, X: sparse.csr_array, found: Spectrum, weight: float) -> Integration:

@@ -8,7 +8,8 @@ import pytest
 
 from atlas_notebooks import rna
 from atlas_notebooks.common.files import atomic_write, write_table
-from atlas_notebooks.common.tables import parse_table, to_numbers
+from atlas_notebooks.common.tables.numbers import to_numbers
+from atlas_notebooks.common.tables.parsing import parse_table
 
 
 def test_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from atlas_notebooks import rna, simulate
-from atlas_notebooks.rna.io.gene_maps import excel_dates
 from atlas_notebooks.rna.io.matching import collect, expression_table, match_query
+from atlas_notebooks.rna.io.other_names import excel_dates
 
 pytestmark = pytest.mark.filterwarnings("ignore::atlas_notebooks.common.exceptions.DroppedDataWarning")
 

@@ -14,6 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from lzma import LZMAError
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,7 +24,7 @@ from isal.igzip_lib import IsalError
 
 # %% ../../nbs/library/common/files.ipynb #cd2fa68b
 FilePath = str | os.PathLike[str]
-_DAMAGE: tuple[Any, ...] = (EOFError, OSError, IsalError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE: tuple[Any, ...] = (EOFError, OSError, IsalError, zlib.error, LZMAError, tarfile.TarError, zipfile.BadZipFile)
 
 
 class FileError(ValueError):

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 
 # %% ../../nbs/library/common/gene_names.ipynb #bbae1cee
-_VERSIONED = re.compile(r"(ENS[A-Z]*\d{6,})\.\d+(_PAR_Y)?", re.IGNORECASE)
+_VERSIONED = re.compile(r"(ENS[A-Z]*\d{6,}|[NX][MR]_\d+)\.\d+(_PAR_Y)?", re.IGNORECASE)
 
 
 def tidy_names(names: Iterable[Any]) -> list[str]:
-    """`names` as text, without surrounding spaces or Ensembl versions. A missing name becomes blank."""
+    """`names` as text, without surrounding spaces or Ensembl and RefSeq versions. A missing name becomes blank."""
     tidied = []
     for name in np.asarray(names, dtype=object):
         if not isinstance(name, str):

@@ -3,7 +3,7 @@ from .atlas import Atlas as Atlas
 from .expression import partition_variance as partition_variance
 from .expression import rank as rank
 from .io.reading import read as read
-from .io.reading import read_samples as read_samples
+from .io.sample_tables import read_samples as read_samples
 from .pooling import pseudobulk as pseudobulk
 from .pooling import to_cells as to_cells
 from .tree.stability import Stability as Stability

@@ -15,7 +15,8 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
-from ..common.files import FilePath, atomic_write, reading
+from ..common.files import FilePath, atomic_write
+from ..common.hdf5 import reading_hdf5
 from .map.components import Map
 
 if TYPE_CHECKING:
@@ -138,13 +139,8 @@ def _verified(adata: ad.AnnData) -> dict[str, Any]:
 
 def read_atlas(path: FilePath, kind: "type[Atlas]") -> "Atlas":
     """The atlas that `write_atlas` stored at `path`, as an instance of `kind`."""
-    with reading(path) as file:
-        try:
-            adata = ad.read_h5ad(file)
-        except (OSError, MemoryError):
-            raise
-        except Exception as error:  # damaged HDF5 raises errors of every kind
-            raise OSError(error) from error
+    with reading_hdf5(path) as file:
+        adata = ad.read_h5ad(file)
         stored = _verified(adata)
     manifest = json.loads(stored["manifest"])
     genes, samples = (pd.Index(_unpack_column(packed)) for packed in (manifest["genes"], manifest["samples"][0]))

@@ -25,7 +25,7 @@ from ..io.intervals import chrom_key, peak_table
 from ...common.checks import examples, progress, require
 from ...common.exceptions import DroppedDataWarning
 from ...common.files import FilePath, reading
-from ...common.tables import read_text
+from ...common.tables.text import read_text
 
 # %% ../../../nbs/library/atac/biology/motif_sites.ipynb #4b96c0f3
 def _numbers(line: str) -> list[float]:

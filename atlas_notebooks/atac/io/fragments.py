@@ -26,7 +26,8 @@ from .intervals import are_intervals, chrom_key, chrom_keys, on_one_line, peak_n
 from ...common.checks import examples, progress, require_memory
 from ...common.exceptions import DroppedDataWarning, SuspectInputWarning
 from ...common.files import FilePath, reading
-from ...common.tables import is_heading, read_table
+from ...common.tables.name_lists import barcode_column, parse_names
+from ...common.tables.text import read_text
 from ...numerics.threads import threaded
 
 # %% ../../../nbs/library/atac/io/fragments.ipynb #aad72b31
@@ -167,13 +168,11 @@ class _Tally:
 def barcode_list(barcodes: FilePath | Iterable[str]) -> pd.Index:
     """The distinct barcodes in a list, in the first column of a file, or flagged as cells in Cell Ranger's table."""
     if isinstance(barcodes, str | os.PathLike):
-        table = read_table(barcodes, header=False)
-        flags = table.iloc[0].isin(["is__cell_barcode", "is_cell"]).to_numpy(bool)
-        if flags.any():
+        with reading(barcodes) as file:
+            table = parse_names(read_text(file))
+        if (flags := table.columns.isin(["is__cell_barcode", "is_cell"])).any():
             table = table[table.iloc[:, flags.argmax()] == "1"]
-        elif is_heading(table.iat[0, 0]):
-            table = table.iloc[1:]
-        names = pd.Index(table.iloc[:, 0].tolist())
+        names = pd.Index(barcode_column(table).tolist())
     else:
         names = pd.Index([str(name).strip() for name in barcodes])
     if names.empty:

@@ -19,7 +19,9 @@ from .intervals import COORDINATES, peak_table
 from ...common.checks import examples, require
 from ...common.exceptions import DroppedDataWarning
 from ...common.files import FilePath, reading
-from ...common.tables import parse_table, read_text, to_numbers
+from ...common.tables.numbers import to_numbers
+from ...common.tables.parsing import parse_table
+from ...common.tables.text import read_text
 
 # %% ../../../nbs/library/atac/io/gene_models.ipynb #19901964
 _COLUMNS = ["gene", "gene_id", *COORDINATES, "strand"]

@@ -18,7 +18,9 @@ from anndata import AnnData
 
 from ...common.checks import examples
 from ...common.files import FilePath, reading
-from ...common.tables import is_heading, parse_table, read_text, to_numbers
+from ...common.tables.numbers import to_numbers
+from ...common.tables.parsing import parse_table
+from ...common.tables.text import read_text
 
 # %% ../../../nbs/library/atac/io/intervals.ipynb #0cdedcb1
 COORDINATES = ["chrom", "start", "end"]
@@ -82,12 +84,11 @@ def read_peaks(path: FilePath) -> pd.DataFrame:
     """The chrom, start and end of each line of a BED or narrowPeak file, a table, or a list of peak names."""
     with reading(path) as file:
         text = re.sub(r"(?m)^(track|browser)\s.*\n", "", read_text(file))
-        headed = re.search(r"(?im)^#?[^#\n]*\b(chrom)?start\W+(chrom)?(end|stop)\b", text[:100_000]) is not None
-        table = parse_table(text, header=headed)
+        table = parse_table(text, header=None, headings={*_HEADINGS, "name", "id"})
         if columns := _coordinate_columns(table.columns):
             table = table.iloc[:, columns]
         elif table.shape[1] < 3:
-            peaks = parse_peaks(table.iloc[int(is_heading(table.iat[0, 0])) :, 0])
+            peaks = parse_peaks(table.iloc[:, 0])
             return peaks.set_axis(peak_names(peaks))
         elif table.shape[1] > 3 and re.search("[ACGT]{14}", table.iat[0, 3]):
             raise ValueError("its fourth column holds barcodes, so these are fragments, not peaks.")

@@ -12,6 +12,6 @@ project = settings["DEFAULT"]
 setup(
     version=project["version"],
     description=project["description"],
-    install_requires=project["requirements"].split(),
-    extras_require={name: packages.split() for name, packages in settings["extras"].items()},
+    install_requires=project["requirements"].strip().splitlines(),
+    extras_require={name: packages.strip().splitlines() for name, packages in settings["extras"].items()},
 )

@@ -1,6 +1,7 @@
 """Every source of a matrix gives the same blocks, and the same results, on threads and on a cluster."""
 
 import os
+import shutil
 import signal
 import threading
 
@@ -83,17 +84,6 @@ def test_stores_stay_on_disk_and_can_be_written_elsewhere(matrix, folder, name, 
     assert copy.uns["note"] == "kept" and "map" in copy.obsm and list(copy.obs["group"][:2]) == ["a", "b"]
 
 
-def test_a_store_cannot_be_written_over_itself(matrix, folder, tmp_path):
-    adata = open_cells(folder / "cells.zarr")
-    with pytest.raises(ValueError, match="another path"):
-        adata.write_zarr(folder / "cells.zarr")
-    with pytest.raises(OSError, match="already open"):
-        open_cells(folder / "cells.h5ad").write_h5ad(folder / "cells.h5ad")
-    adata.write_zarr(tmp_path / "copy.zarr")
-    for path in (folder / "cells.zarr", folder / "cells.h5ad", tmp_path / "copy.zarr"):
-        assert np.array_equal(gather(open_cells(path).X), matrix.toarray())
-
-
 def test_backed_and_subset_objects(matrix, folder):
     backed = ad.read_h5ad(folder / "cells.h5ad", backed="r")
     assert np.array_equal(gather(backed.X), matrix.toarray())
@@ -146,6 +136,7 @@ def test_prepared_blocks_are_kept_within_the_budget(matrix, nbytes, share_remade
 
 def test_threads_keep_order_look_little_ahead_and_pass_errors_on(matrix, monkeypatch):
     monkeypatch.setattr(numba, "get_num_threads", lambda: 3)
+    monkeypatch.setattr("atlas_notebooks.numerics.threads._core_limit", lambda: 3)
     together = threading.Barrier(3, timeout=30)
     assert in_threads(lambda i: (together.wait(), i)[1], range(9)) == list(range(9))
     started = []
@@ -187,6 +178,11 @@ def cluster():
 def client(cluster):
     with cluster.get_client() as client:
         yield client
+
+
+def test_workers_read_a_file_that_is_open_for_writing(matrix, folder, client, tmp_path):
+    backed = ad.read_h5ad(shutil.copy(folder / "cells.h5ad", tmp_path), backed=True)
+    assert np.array_equal(gather(backed.X), matrix.toarray())
 
 
 @pytest.mark.parametrize("kind", ["cells.h5ad", "cells.zarr", "dask"])

@@ -194,3 +194,10 @@ def test_every_cell_is_accounted_for_pooled_or_not():
     assert (alone["label"] == truth).mean() > 0.8 and alone["label"].iloc[0] == "unknown"
     assert list(alone["PC1"].isna()) == [True] + [False] * 199
     assert not Path("out/cells.tsv").exists()
+
+
+@pytest.mark.parametrize("typed", [{"output_dir": 2024_01_15}, {"label": 1.10}])
+def test_a_name_that_papermill_turned_into_a_number_is_refused(typed):
+    with pytest.raises(ValueError, match="-r instead of -p"):
+        run("build_atlas", only_checks=True, **typed)
+    assert not list(Path().iterdir())

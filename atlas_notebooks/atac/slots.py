@@ -16,6 +16,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..common.labels import labels
+from ..common.stores import make_writable
 
 # %% ../../nbs/library/atac/slots.ipynb #57bcb1b4
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Integrated:
         settings = {"method": "umap", "metric": "euclidean", "use_rep": self.name("X_integrated")}
         settings |= {"n_neighbors": slots["obsp"]["distances"].indptr[1].item() + 1}
         pointers = {f"{graph}_key": self.name(graph) for graph in ("connectivities", "distances")}
+        make_writable(self.adata)
         for slot, entries in slots.items():
             for plain, value in entries.items():
                 getattr(self.adata, slot)[self.name(plain)] = sparse.csr_matrix(value) if slot == "obsp" else value

@@ -10,8 +10,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
-import psutil
 from tqdm import tqdm
+
+from .resources import free_memory
 
 # %% ../../nbs/library/common/checks.ipynb #3eb13e15
 def examples(names: Iterable[Any], limit: int = 5) -> str:
@@ -34,7 +35,7 @@ def require(name: Any, available: Iterable[Any], *, what: str) -> None:
 # %% ../../nbs/library/common/checks.ipynb #c07734b4
 def require_memory(n_bytes: float, *, job: str, remedy: str) -> None:
     """Raise `MemoryError` if `job` needs more than the memory that is free now."""
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if n_bytes > free:
         raise MemoryError(f"{job} needs about {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. {remedy}")
 

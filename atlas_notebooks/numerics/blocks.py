@@ -13,16 +13,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from operator import call
 from typing import Any
 
 import anndata as ad
 import h5py
 import numpy as np
-import psutil
 from scipy import sparse
 
 from ..common.checks import progress, require_memory
 from ..common.layers import matrix_of
+from ..common.resources import free_memory
 from .threads import Result, in_order, threaded
 
 # %% ../../nbs/library/numerics/blocks.ipynb #b766350b
@@ -94,10 +95,13 @@ class _Stored:
             )
         return block
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        if isinstance(self.element, h5py.HLObject):
-            return _reopen, (os.path.abspath(self.element.file.filename), self.element.name, self.n_columns)
-        return _Stored, (self.element, self.n_columns)
+    def for_workers(self) -> Callable[[slice], sparse.csr_array]:
+        """A reader that can be sent to another process."""
+        if not isinstance(self.element, h5py.HLObject):
+            return self
+        self.element.file.flush()
+        address = os.path.abspath(self.element.file.filename), self.element.name
+        return partial(_read_again, *address, self.n_columns, os.getpid())
 
 
 def _is_nameless(matrix: Any) -> bool:
@@ -106,8 +110,10 @@ def _is_nameless(matrix: Any) -> bool:
     return isinstance(element, h5py.HLObject) and element.file.driver in {"fileobj", "core"}
 
 
-def _reopen(path: str, name: str, n_columns: int) -> _Stored:
-    return _Stored(h5py.File(path, "r")[name], n_columns)
+def _read_again(path: str, name: str, n_columns: int, owner: int, rows: slice) -> sparse.csr_array:
+    # `read_h5ad(backed=True)` locks the file for writing, so other processes must not wait for its lock.
+    with h5py.File(path, "r", locking=None if os.getpid() == owner else False) as file:
+        return _Stored(file[name], n_columns)(rows)
 
 # %% ../../nbs/library/numerics/blocks.ipynb #760a3a42
 @dataclass
@@ -159,7 +165,7 @@ def _size(block: Any) -> int:
 def _spare_memory(client: Any) -> float:
     """Bytes that kept blocks may take by default: 40% of what is free here, or of the workers' limits."""
     if client is None:
-        return 0.4 * psutil.virtual_memory().available
+        return 0.4 * free_memory()
     return 0.4 * sum(client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit or 0).values())
 
 # %% ../../nbs/library/numerics/blocks.ipynb #5b404410
@@ -271,7 +277,7 @@ def _source(matrix: Any, block_size: int | None) -> tuple[list[int], Callable[[s
 def _read_on_cluster(client: Any, read: Any, rows: slice) -> Any:
     if isinstance(read, _Lazy):
         return client.submit(_as_csr, client.compute(read.array[rows]), pure=False)
-    return client.submit(_Stored.__call__, read, rows, pure=False)
+    return client.submit(call, read.for_workers(), rows, pure=False)
 
 # %% ../../nbs/library/numerics/blocks.ipynb #d6e59079
 def cell_blocks(adata: ad.AnnData, layer: str | None = None) -> RowBlocks:

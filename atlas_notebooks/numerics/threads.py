@@ -9,14 +9,17 @@ __all__ = ['Result', 'spans', 'in_order', 'threaded', 'in_threads']
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 import numba
 
 from ..common.checks import progress
+from ..common.resources import core_limit
 
 # %% ../../nbs/library/numerics/threads.ipynb #40d7421a
 Result = TypeVar("Result")
+_core_limit = cache(core_limit)
 
 
 def spans(n: int, size: int) -> list[slice]:
@@ -36,8 +39,8 @@ def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
 
 
 def threaded(func: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
-    """`map(func, items)` on as many threads as numba is allowed."""
-    n_threads = numba.get_num_threads()
+    """`map(func, items)` on as many threads as numba, and the container or job, allow."""
+    n_threads = int(min(numba.get_num_threads(), _core_limit()))
     if n_threads == 1:
         yield from map(func, items)
         return

@@ -16,6 +16,7 @@ import pandas as pd
 
 from ..common.checks import examples, require
 from ..common.files import FilePath, atomic_write, write_table
+from .parameters import AS_TEXT
 
 # %% ../../nbs/library/workflows/results.ipynb #87e80bc8
 Content: TypeAlias = pd.DataFrame | Callable[[Path], Any]
@@ -31,6 +32,10 @@ class Results:
     def __init__(
         self, folder: FilePath, files: Mapping[str, str], *, overwrite: bool = False, inputs: Iterable[Path | None] = ()
     ) -> None:
+        if isinstance(folder, int | float):
+            raise ValueError(
+                f"papermill read output_dir as the number {folder}, which may not be how you spelled it. {AS_TEXT}"
+            )
         if folder is None or not str(folder).strip():
             raise ValueError("output_dir must name a folder for the results.")
         self.folder, self.files, self.overwrite = Path(str(folder)).expanduser(), dict(files), overwrite

@@ -14,6 +14,7 @@ from scipy import sparse
 from tqdm import TqdmWarning
 
 from ..slots import Integrated
+from ...common.stores import make_writable
 from ...numerics.graphs import N_NEIGHBOURS, fuzzy_graph
 from ...numerics.neighbours import nearest
 
@@ -83,4 +84,6 @@ def umap(
     result = Integrated(adata, neighbors_key)
     coordinates = result.embedding(corrected)
     graph = result.get("obsp", "connectivities") if corrected else fuzzy_graph(*nearest(coordinates, N_NEIGHBOURS))
-    adata.obsm[key_added or result.umap_name(corrected)] = layout(graph, coordinates, min_dist=min_dist, rng=rng)
+    positions = layout(graph, coordinates, min_dist=min_dist, rng=rng)
+    make_writable(adata)
+    adata.obsm[key_added or result.umap_name(corrected)] = positions

@@ -16,6 +16,7 @@ from scipy import linalg, sparse
 from ...common.checks import examples
 from ...common.exceptions import WeakEvidenceWarning
 from ...common.labels import labels
+from ...common.stores import make_writable
 from ...numerics.blocks import RowBlocks, cell_blocks
 
 # %% ../../../nbs/library/atac/integration/guidance.ipynb #277d5449
@@ -192,4 +193,5 @@ def rna_guide(
                 WeakEvidenceWarning,
                 stacklevel=2,
             )
+    make_writable(adata)
     adata.obsm["X_guide"] = guide

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import anndata as ad
+import h5py
 import nbformat
 import numpy as np
 import pandas as pd
@@ -201,3 +202,38 @@ def test_a_name_that_papermill_turned_into_a_number_is_refused(typed):
     with pytest.raises(ValueError, match="-r instead of -p"):
         run("build_atlas", only_checks=True, **typed)
     assert not list(Path().iterdir())
+
+
+def test_salmon_folders_probes_and_ids_beside_symbols_go_through_both_workflows():
+    table = rna.read(STUDIES["expression"]).dropna()
+    samples = rna.read_samples(STUDIES["samples"])
+    reads, probes, both = (table.loc[:, samples["dataset"] == f"study0{number}"] for number in (2, 1, 4))
+    shares = np.random.default_rng(0).integers(0, 5, len(table)) / 4  # The largest transcript would reorder the genes.
+    for sample, counts in reads.items():
+        Path("salmon", sample).mkdir(parents=True)
+        tpm = pd.concat([(counts * shares).add_suffix("_a"), (counts * (1 - shares)).add_suffix("_b")])
+        quant = pd.DataFrame({"Length": 9, "EffectiveLength": 8, "TPM": tpm, "NumReads": 7})
+        quant.rename_axis("Name").to_csv(f"salmon/{sample}/quant.sf", sep="\t")
+    pd.Series(tpm.index.str[:-2], tpm.index).to_csv("tx2gene.csv", header=False)
+    probes.add_suffix("_at", axis=0).to_csv("array.csv")
+    platform = pd.DataFrame({"ID": table.index + "_at", "GB_ACC": "X1", "Gene Symbol": table.index})
+    platform.to_csv("GPL1.txt", sep="\t", index=False)
+    both.reset_index(names="gene_name").rename(index="ENSG{:011}".format).to_csv("ids.csv", index_label="gene_id")
+    rest = table.drop(columns=[*reads, *probes, *both])
+    with h5py.File("rest.loom", "w") as file:
+        file.update({"matrix": rest.to_numpy(), "row_attrs/Gene": list(rest.index), "col_attrs/CellID": list(rest)})
+
+    files = {"expression": "salmon,array.csv,ids.csv,rest.loom", "gene_map": "salmon=tx2gene.csv,array=GPL1.txt"}
+    run("build_atlas", label="lineage", n_resamples=0, n_folds=0, output_dir="atlas", **STUDIES | files)
+    atlas = rna.Atlas.load("atlas/atlas.h5ad")
+    np.testing.assert_allclose(atlas.ranks.loc[table.index, table.columns], rna.rank(table), atol=1e-6)
+
+    for query, gene_map in {
+        "salmon": "tx2gene.csv",
+        "array.csv": "GPL1.txt",
+        "ids.csv": None,
+        "rest.loom": None,
+    }.items():
+        run("annotate_samples", atlas="atlas", query=query, gene_map=gene_map, overwrite=True)
+        placed = pd.read_table("out/annotations.tsv", index_col=0)[["PC1", "PC2", "PC3"]]
+        np.testing.assert_allclose(placed, atlas.project(table[placed.index]).iloc[:, :3], atol=1e-4)

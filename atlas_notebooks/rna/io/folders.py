@@ -9,7 +9,6 @@ __all__ = ['sample_name', 'table_files', 'join_files']
 import os
 import re
 import warnings
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -17,15 +16,16 @@ import pandas as pd
 
 from ...common.checks import examples
 from ...common.exceptions import DroppedDataWarning
-from .dataset import outer_join
+from .dataset import as_dataset, outer_join
 from .formats import FORMATS
-from .matching import expression_table
+from .namings import common_namings, gene_table
 
 # %% ../../../nbs/library/rna/io/folders.ipynb #22dfa02c
 _TABLE = r"\.(csv|tsv|txt|c?tab|gct|xlsx?|sf|results|counts?|htseq|fpkm_tracking)"
 _COMPRESSED = r"\.(gz|bz2|xz)"
 _NOT_SAMPLES = re.compile(
     r"(?i)(read_?me|md5|manifest|samples|sample[ _-]?(table|sheet|info)|meta_?data|design|tx2gene|t2g)\w*\..*"
+    r"|GPL[\d-]+\..*"
 )
 _FIXED_NAMES = {each.file.lower() for each in FORMATS.values() if each.file}
 
@@ -45,13 +45,13 @@ def _entries(folder: Path) -> list[Path]:
     return [entry for entry in sorted(folder.iterdir()) if not entry.name.startswith((".", "~$"))]
 
 
-def _tables(folder: Path, skip: Collection[Path]) -> list[Path]:
+def _tables(folder: Path) -> list[Path]:
     """The files of `folder` that may hold expression, each sample once."""
     files = [
         entry
         for entry in _entries(folder)
         if re.search(rf"(?i){_TABLE}({_COMPRESSED})?$", entry.name) and entry.is_file()
-        if not _NOT_SAMPLES.fullmatch(entry.name) and entry.resolve() not in skip
+        if not _NOT_SAMPLES.fullmatch(entry.name)
     ]
     # RSEM and Salmon write a sample twice, by gene and by transcript, and unpacking a file may leave the original.
     twins = {".isoforms.results": ".genes.results", "quant.genes.sf": "quant.sf", ".gz": ""}
@@ -61,24 +61,24 @@ def _tables(folder: Path, skip: Collection[Path]) -> list[Path]:
     ]
 
 
-def _sample_files(folder: Path, skip: Collection[Path], depth: int = 2) -> list[Path]:
+def _sample_files(folder: Path, depth: int = 2) -> list[Path]:
     """The file that a known program wrote in `folder`, or else those in the folders below it."""
-    files = [file for file in _tables(folder, skip) if _has_fixed_name(file)]
+    files = [file for file in _tables(folder) if _has_fixed_name(file)]
     if files or not depth:
         return files
-    return [file for below in _entries(folder) if below.is_dir() for file in _sample_files(below, skip, depth - 1)]
+    return [file for below in _entries(folder) if below.is_dir() for file in _sample_files(below, depth - 1)]
 
 
-def table_files(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
+def table_files(folder: Path) -> list[Path]:
     """The expression files in `folder`, or in a folder for each sample below it. What is left out is reported."""
-    entries, own = _entries(folder), _tables(folder, skip)
-    files = _sample_files(folder, skip, 1 if own else 3) or own
-    files = files or [file for below in entries if below.is_dir() for file in _tables(below, skip)]
+    entries, own = _entries(folder), _tables(folder)
+    files = _sample_files(folder, 1 if own else 3) or own
+    files = files or [file for below in entries if below.is_dir() for file in _tables(below)]
     if not files:
         names = examples(entry.name for entry in entries)
         raise ValueError(f"there are no expression tables and no matrix.mtx in it. It holds {names}.")
     used = {file.relative_to(folder).parts[0] for file in files}
-    others = [entry.name for entry in entries if entry.name not in used and entry.resolve() not in skip]
+    others = [entry.name for entry in entries if entry.name not in used]
     is_one_run = files[0].parent == folder and _has_fixed_name(files[0]) and len(own) == 1  # The rest are its logs.
     if others and not is_one_run:
         warnings.warn(f"Not read as expression from '{folder}': {examples(others)}.", DroppedDataWarning, stacklevel=3)
@@ -88,8 +88,6 @@ def table_files(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
 def join_files(tables: dict[Path, pd.DataFrame]) -> pd.DataFrame:
     """The tables of several files side by side. Lone samples of one name are renamed after their files or folders."""
     parts = list(tables.values())
-    if len({table.attrs.get("transcripts") for table in parts}) > 1:
-        raise ValueError("some of its files hold transcripts, and others genes. Read each kind by itself.")
     names = pd.Index([name for table in parts for name in table.columns])
     if len(names) == len(parts):
         levels = zip(*([sample_name(file), *file.parts[-2::-1]] for file in tables), strict=False)
@@ -97,7 +95,9 @@ def join_files(tables: dict[Path, pd.DataFrame]) -> pd.DataFrame:
     if names.has_duplicates:
         raise ValueError(f"several of its files hold the samples {examples(names[names.duplicated()].unique())}.")
     if not all(table.index.equals(parts[0].index) for table in parts):
-        return outer_join([expression_table(table) for table in parts]).set_axis(names, axis=1)
+        datasets = [as_dataset(table, f"'{file}'", layer=None) for file, table in tables.items()]
+        agreed = common_namings(datasets, [[]] * len(parts), gene_column=None)
+        return outer_join([gene_table(naming) for naming in agreed]).set_axis(names, axis=1)
     joined = pd.DataFrame(np.hstack(parts), index=parts[0].index, columns=names)
     joined.attrs = parts[0].attrs
     return joined

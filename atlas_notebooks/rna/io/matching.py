@@ -218,7 +218,7 @@ def best_naming(
     ways = [*maps, None, *(each.reversed() for each in maps[:1])]
     turned = [] if gene_column else namings(dataset.turned(), ways)
     tried = []
-    for naming in chain(namings(dataset, ways, gene_column), turned):
+    for naming in chain(namings(dataset, ways, gene_column, integers=True), turned):
         tried.append((keys.isin(naming.genes["key"]).mean(), naming))
         if tried[-1][0] >= 0.9:
             break

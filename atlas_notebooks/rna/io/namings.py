@@ -8,7 +8,6 @@ __all__ = ['Naming', 'namings', 'gather', 'gene_table', 'own_naming', 'common_na
 # %% ../../../nbs/library/rna/io/namings.ipynb #6129c6e0
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,17 +34,24 @@ class Naming(NamedTuple):
 
     @property
     def of_transcripts(self) -> bool:
-        return self.dataset.has_transcripts or (
-            self.translation is not None and self.translation.of_transcripts and self.translates
-        )
+        by_map = self.translation is not None and self.translation.of_transcripts and self.n_translated > 0
+        return self.dataset.has_transcripts or by_map
 
     @property
-    def translates(self) -> bool:
-        return self.translation is not None and bool(gene_keys(self.names).isin(self.translation.sources).any())
+    def n_translated(self) -> int:
+        """How many distinct names the translation knows."""
+        return (
+            0 if self.translation is None else int(gene_keys(self.names).unique().isin(self.translation.sources).sum())
+        )
 
 
-def namings(dataset: Dataset, maps: Sequence[Translation | None], gene_column: str | None = None) -> Iterator[Naming]:
-    """The index of `dataset` and then its other names, or only `gene_column`, through each of any `maps`."""
+def namings(
+    dataset: Dataset, maps: Sequence[Translation | None], gene_column: str | None = None, *, integers: bool = False
+) -> Iterator[Naming]:
+    """The index of `dataset` and then its other names, or only `gene_column`, each through each of any `maps`.
+
+    A column of integers holds counts more often than ids, so it is tried only with `integers`.
+    """
 
     def choices() -> Iterator[Any]:
         if gene_column is not None:
@@ -54,7 +60,7 @@ def namings(dataset: Dataset, maps: Sequence[Translation | None], gene_column: s
             return
         yield dataset.genes.index
         for column in dataset.columns.values():
-            if not pd.api.types.is_float_dtype(column) and not pd.api.types.is_bool_dtype(column):
+            if not pd.api.types.is_numeric_dtype(column) or (integers and pd.api.types.is_integer_dtype(column)):
                 yield or_else(column, dataset.genes.index)
 
     return (Naming(dataset, names, each, translate(names, each)) for names in choices() for each in maps or [None])
@@ -111,10 +117,12 @@ def gene_table(naming: Naming) -> pd.DataFrame:
 
 # %% ../../../nbs/library/rna/io/namings.ipynb #de2e5fc2
 def own_naming(dataset: Dataset, maps: list[Translation], gene_column: str | None) -> Naming:
-    """The first names of `dataset` that its map translates, or else its index."""
+    """`dataset` by its index or, if its map knows nothing of that, by other names of which it knows most."""
     choices = namings(dataset, maps[:1], gene_column)
     first = next(choices)
-    return next((naming for naming in chain([first], choices) if naming.translates or not maps), first)
+    if not maps or first.n_translated:
+        return first
+    return next((naming for naming in choices if naming.n_translated > len(naming.names) / 2), first)
 
 # %% ../../../nbs/library/rna/io/namings.ipynb #c6abc076
 def common_namings(datasets: list[Dataset], maps: list[list[Translation]], gene_column: str | None) -> list[Naming]:
@@ -124,7 +132,7 @@ def common_namings(datasets: list[Dataset], maps: list[list[Translation]], gene_
     own = [own_naming(*each) for each in zip(datasets, maps, columns, strict=True)]
     for each, naming in zip(maps, own, strict=True):
         users = [other for shared, other in zip(maps, own, strict=True) if shared is each]
-        if each and naming is users[0] and not any(other.translates for other in users):
+        if each and naming is users[0] and not any(other.n_translated for other in users):
             warnings.warn(
                 f"gene_map translates nothing: its first column has {examples(each[0].sources, 3)}, and "
                 f"{naming.dataset.source} has {examples(naming.names, 3)}. Are its columns the wrong way round?",
@@ -135,20 +143,16 @@ def common_namings(datasets: list[Dataset], maps: list[list[Translation]], gene_
     def n_shared(chosen: Iterable[Naming]) -> int:
         return len(set.intersection(*(set(naming.genes["key"].to_numpy()) for naming in chosen)))
 
-    if len(own) == 1 or 2 * (n_own := n_shared(own)) >= min(len(naming.genes) for naming in own):
+    if len(own) == 1:
         return own
-    choices = [
-        # Whole numbers in `var` are counts more often than ids, and would match each other.
-        [
-            each
-            for each in namings(dataset, own_maps, column)
-            if each.names is dataset.genes.index or isinstance(each.names[0], str)
-        ]
-        for dataset, own_maps, column in zip(datasets, maps, columns, strict=True)
-    ]
+    n_own, smallest = n_shared(own), min(n_shared([naming]) for naming in own)
+    if n_own >= smallest / 2:
+        return own
+    choices = [list(namings(*each)) for each in zip(datasets, maps, columns, strict=True)]
     agreed = (
         [max(options, key=lambda naming: n_shared([naming, lead])) for options in choices]
         for lead in min(choices, key=len)
     )
-    best = max(agreed, key=n_shared, default=own)
-    return best if n_shared(best) > 2 * n_own else own
+    best = max(agreed, key=n_shared)
+    # Chromosomes and biotypes agree between any two datasets, but there are few of them.
+    return best if n_shared(best) > max(2 * n_own, smallest / 10) else own

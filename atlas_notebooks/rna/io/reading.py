@@ -6,7 +6,6 @@
 __all__ = ['read']
 
 # %% ../../../nbs/library/rna/io/reading.ipynb #f7581fd1
-import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -106,8 +105,7 @@ def read(
         if is_matrix(file):
             return _read_cells(file, gene_column, gene_map)
         if file.is_dir():
-            skip = [Path(gene_map).expanduser().resolve()] if isinstance(gene_map, str | os.PathLike) else []
-            files = progress(table_files(file, skip), desc=file.name, unit="file")
+            files = progress(table_files(file), desc=file.name, unit="file")
             table = join_files({each: _read_file(each, sheet, **options) for each in files})
         else:
             table = _read_file(file, sheet, **options)

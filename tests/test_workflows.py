@@ -60,6 +60,7 @@ def report():
         ("build_atlas", STUDIES | {"samples": f"{DATA}/rna/bulk_query_truth.tsv"}, "study01_1"),
         ("build_atlas", {"expression": STUDIES["expression"]}, "Name a sample table"),
         ("build_atlas", {"samples": STUDIES["samples"]}, "Name the expression files"),
+        ("build_atlas", STUDIES | {"gene_map": f"study={DATA}/rna/samples.tsv"}, "for gene_map .* called 'study'"),
         ("build_atlas", {"treshold": 0.1}, "no parameter called 'treshold'. Did you mean 'threshold'"),
         ("build_atlas", {"threshold": "20%"}, "threshold must be a number, from 0 to 1"),
         ("annotate_samples", {"query": "nowhere.csv"}, "query: there is no file"),

@@ -97,7 +97,10 @@ def join_files(tables: dict[Path, pd.DataFrame]) -> pd.DataFrame:
     if not all(table.index.equals(parts[0].index) for table in parts):
         datasets = [as_dataset(table, f"'{file}'", layer=None) for file, table in tables.items()]
         agreed = common_namings(datasets, [[]] * len(parts), gene_column=None)
-        return outer_join([gene_table(naming) for naming in agreed]).set_axis(names, axis=1)
+        parts = [gene_table(naming) for naming in agreed]
+        if len({table.attrs.get("transcripts") for table in parts}) > 1:
+            raise ValueError("some of its files hold transcripts, and others do not. Read each kind by itself.")
+        return outer_join(parts).set_axis(names, axis=1)
     joined = pd.DataFrame(np.hstack(parts), index=parts[0].index, columns=names)
     joined.attrs = parts[0].attrs
     return joined

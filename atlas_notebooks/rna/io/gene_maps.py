@@ -100,12 +100,19 @@ def translations(gene_map: GeneMap | None) -> list[Translation]:
     return [_translation(table, at) for at in genes]
 
 # %% ../../../nbs/library/rna/io/gene_maps.ipynb #900ad394
+def _each_once(maps: Sequence[GeneMap | None]) -> list[list[Translation]]:
+    """The translations of each of `maps`. Datasets that share a map share one reading of it."""
+    distinct = {id(each): each for each in maps}
+    read = {key: translations(each) for key, each in distinct.items()}
+    return [read[id(each)] for each in maps]
+
+
 def translations_by_dataset(gene_map: Any, names: list[Any]) -> list[list[Translation]]:
     """The translations for each of the datasets `names`, from one map for all or a map for each."""
     if isinstance(gene_map, list | tuple):
         if len(gene_map) != len(names):
             raise ValueError(f"There are {len(gene_map)} gene maps for {len(names)} datasets. Put None for no map.")
-        return [translations(each) for each in gene_map]
+        return _each_once(gene_map)
     # A dict of genes has names for values, and a dict of datasets has maps or their paths.
     if (
         isinstance(gene_map, Mapping)
@@ -118,7 +125,7 @@ def translations_by_dataset(gene_map: Any, names: list[Any]) -> list[list[Transl
     ):
         for name in gene_map:
             require(name, names, what="dataset, for gene_map,")
-        return [translations(gene_map.get(name)) for name in names]
+        return _each_once([gene_map.get(name) for name in names])
     return [translations(gene_map)] * len(names)
 
 # %% ../../../nbs/library/rna/io/gene_maps.ipynb #ab456166

@@ -117,12 +117,14 @@ def gene_table(naming: Naming) -> pd.DataFrame:
 
 # %% ../../../nbs/library/rna/io/namings.ipynb #de2e5fc2
 def own_naming(dataset: Dataset, maps: list[Translation], gene_column: str | None) -> Naming:
-    """`dataset` by its index or, if its map knows nothing of that, by other names of which it knows most."""
+    """`dataset` by its index or, if its map knows nothing of that, by the other names that it knows best."""
     choices = namings(dataset, maps[:1], gene_column)
     first = next(choices)
     if not maps or first.n_translated:
         return first
-    return next((naming for naming in choices if naming.n_translated > len(naming.names) / 2), first)
+    best = max(choices, key=lambda naming: naming.n_translated, default=first)
+    by_chance = len(best.names) / 2 if dataset.genes.shape[1] else 0  # A column of `var` may hold anything.
+    return best if best.n_translated > by_chance else first
 
 # %% ../../../nbs/library/rna/io/namings.ipynb #c6abc076
 def common_namings(datasets: list[Dataset], maps: list[list[Translation]], gene_column: str | None) -> list[Naming]:

@@ -8,6 +8,7 @@ from hypothesis import settings
 from scipy import sparse
 
 matplotlib.use("Agg")
+pytest.register_assert_rewrite("explorer_walk")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared"

@@ -1,13 +1,18 @@
-"""The explorer as its reader meets it: controls are clicked in headless Chromium, with the network off."""
+"""The explorer as its reader meets it: controls are clicked in a headless browser, with the network off."""
 
+import io
 import shutil
 import xml.etree.ElementTree as ET
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
+from explorer_readers import ChromiumReader, FirefoxReader
+from explorer_walk import Walk
+from marionette_driver.marionette import Marionette
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from atlas_notebooks import rna, simulate
 from atlas_notebooks.common.plots import colours
@@ -21,10 +26,16 @@ FLAGS = [
     "--disable-sync",
     "--enable-unsafe-swiftshader",  # WebGL without a graphics card
 ]
+NO_WEBGL = """const context = HTMLCanvasElement.prototype.getContext;
+    HTMLCanvasElement.prototype.getContext = function (kind) {
+        return kind === "2d" ? context.call(this, kind) : null;
+    }"""
 MARKUP = "</script><b>x</b><!--"
 FORMULA = '=SUM(1,"2")'
 NOTES = [MARKUP, FORMULA, "%{x} &amp; $title", "γδ", None]
 GENE = "=<i>gene</i>"
+CD_GENES = ["CD33", "CD34", "CD36", "CD37", "CD38", "CD300A", "ABCD3", "CD3E", "CD3D"]
+FIRST = "@<u>first</u>"
 
 
 @pytest.fixture(scope="module")
@@ -33,208 +44,364 @@ def world():
 
 
 @pytest.fixture(scope="module")
-def atlas(world):
-    expression = world.expression
-    renamed = {expression.columns[0]: "@<u>first</u>"}
+def gene_names(world):
+    return dict(zip(world.expression.index[::-1], [GENE, *CD_GENES], strict=False))
+
+
+@pytest.fixture(scope="module")
+def atlas(world, gene_names):
+    renamed = {world.expression.columns[0]: FIRST}
     samples = world.samples.rename(index=renamed)
+    samples["donor"] = ["CD4", *(f"donor number {n}" for n in range(1, len(samples)))]
     samples[MARKUP] = np.resize(np.array(NOTES, object), len(samples))
     samples["age"] = [np.nan, *np.linspace(-1, 80, len(samples) - 1)]
-    expression = expression.rename(index={expression.index[-1]: GENE}, columns=renamed)
+    expression = world.expression.rename(index=gene_names, columns=renamed)
     return rna.Atlas.build(expression, samples, label_keys=[]).recurse(by="arm", min_samples=10)
 
 
 @pytest.fixture(scope="module")
-def query(world):
-    return world.new_dataset(8)[0].join(simulate.foreign_samples(world, 2), how="inner")
-
-
-class Reader:
-    """Someone using the page in `frame`, which is `page` itself or a frame of it."""
-
-    def __init__(self, page, frame=None):
-        self.page, self.frame = page, frame or page
-
-    def wait(self):
-        self.frame.wait_for_selector("#plot[aria-busy=false]", timeout=60_000)
-
-    def choose(self, **controls):
-        for control, value in controls.items():
-            if control in ("gene", "find"):
-                self.frame.fill(f"#{control}", value)
-            else:
-                self.frame.select_option(f"#{control}", label=value)
-            self.wait()
-
-    def traces(self, name):
-        return self.frame.evaluate("name => plot.data.filter(trace => trace.name === name)", name)
-
-    def download(self, button):
-        with self.page.expect_download() as started:
-            self.frame.click(f"#save-{button}")
-        return started.value.path()
-
-    def table(self, button):
-        return pd.read_csv(self.download(button), index_col=0)
-
-    def hover(self, point):
-        point.hover(force=True)
-        expect(self.frame.locator(".hovertext")).to_be_visible()
-        return self.frame.locator(".hovertext tspan.line").all_text_contents()
+def query(world, gene_names):
+    blood = world.new_dataset(8)[0].set_axis([f"CD4 pool {n}" for n in range(5, 13)], axis=1)
+    return blood.join(simulate.foreign_samples(world, 2), how="inner").rename(index=gene_names)
 
 
 @pytest.fixture(scope="module")
-def context():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+def calls(atlas, query):
+    calls = atlas.annotate(query, by="lineage")
+    assert 0 < (calls["label"] == "unknown").sum() < len(calls)
+    return calls
+
+
+@pytest.fixture(scope="module")
+def places(atlas, query):
+    """The projected samples' coordinates at each level."""
+    paths = atlas.route(query)["path"]
+    return {path: level.project(query)[paths.str.startswith(path)] for path, level in atlas.walk()}
+
+
+@pytest.fixture(scope="module")
+def address(atlas, query, tmp_path_factory):
+    atlas.export_html(path := tmp_path_factory.mktemp("explorer") / "atlas.html", query, by="lineage", title=MARKUP)
+    return path.as_uri()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("the explorer's browser tests need chromium on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        yield browser.new_context(offline=True, viewport={"width": 1000, "height": 700})
+        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield browser
         browser.close()
 
 
+def watched(browser, width, height, **options):
+    """A new tab, whose `troubles` are its errors and its requests to any network."""
+    tab = browser.new_page(offline=True, viewport={"width": width, "height": height}, **options)
+    tab.troubles = []
+    tab.on("pageerror", lambda error: tab.troubles.append(error))
+    tab.on("request", lambda sent: sent.url.startswith(("file:", "blob:", "data:")) or tab.troubles.append(sent))
+    return tab
+
+
 @pytest.fixture(scope="module")
-def opened(context, atlas, query, tmp_path_factory):
-    """The page, what it drew first, and every error or request since."""
-    path = tmp_path_factory.mktemp("explorer") / "atlas.html"
-    atlas.export_html(path, query, by="lineage", title=MARKUP)
-    reader, troubles = Reader(context.new_page()), []
-    reader.page.on("pageerror", troubles.append)
-    reader.page.on("request", lambda sent: sent.url.startswith(("file:", "blob:", "data:")) or troubles.append(sent))
-    reader.page.goto(path.as_uri())
+def opened(chromium, address):
+    """One tab for most tests, since opening in 3D takes seconds without a graphics card. It has mouse and touch."""
+    reader = ChromiumReader(watched(chromium, 1100, 640, has_touch=True))
+    reader.page.goto(address)
     reader.wait()
-    return reader, reader.traces("group"), troubles
+    reader.first_state, reader.first_traces = reader.run("() => state"), reader.traces("group")
+    return reader
+
+
+def afresh(reader, width, height):
+    reader.run("first => update({ ...first, axes: 1 })", reader.first_state)
+    reader.page.set_viewport_size({"width": width, "height": height})
+    reader.page.wait_for_function("plot.layout.width === $('frame').clientWidth")
+    reader.wait()
+    yield reader
+    assert not reader.page.troubles
+    assert "could not" not in reader.text("#status")
 
 
 @pytest.fixture
 def reader(opened):
-    reader, _, troubles = opened
-    reader.page.evaluate("""() => {
-        $("controls").reset();
-        $("axes").value = 1;
-        $("colour").value = data.colour;
-        hiddenKeys.clear();
-        return redraw();
-    }""")
-    yield reader
-    assert not troubles
-    assert "could not" not in reader.page.inner_text("#status")
+    yield from afresh(opened, 1100, 640)
+
+
+@pytest.fixture
+def phone(opened):
+    yield from afresh(opened, 375, 667)
 
 
 def positions(trace):
     return np.column_stack([trace[axis] for axis in "xyz" if axis in trace])
 
 
-def test_opens_in_3d_with_the_colours_of_the_plots(opened, atlas):
-    (trace,) = opened[1]
+def boxes(reader, selector):
+    return reader.run(
+        "s => [...document.querySelectorAll(s)].map(node => node.getBoundingClientRect().toJSON())", selector
+    )
+
+
+def overlaps(rectangles):
+    def meet(a, b):
+        return a["left"] < b["right"] and b["left"] < a["right"] and a["top"] < b["bottom"] and b["top"] < a["bottom"]
+
+    return sum(meet(a, b) for a, b in combinations(rectangles, 2))
+
+
+def pixels(reader, colour):
+    """The places in the window, (n, 2), at which the plot has this colour."""
+    (plot,) = boxes(reader, "#frame")
+    picture = np.asarray(Image.open(io.BytesIO(reader.page.screenshot())).convert("RGB"), int)
+    places = np.argwhere(np.abs(picture - list(bytes.fromhex(colour[1:]))).max(axis=2) < 12)[:, ::-1]
+    return places[(places[:, 0] < plot["right"]) & (places[:, 1] > plot["top"]) & (places[:, 1] < plot["bottom"])]
+
+
+def spotlight(reader, name):
+    """Fades all but one sample, and returns the pixels that it covers, as seen in a screenshot."""
+    reader.choose(find=f'"{name}"')
+    colour = reader.run("() => plot.data.find(trace => trace.opacity === 1).marker.color[0]")
+    reader.click("#close")
+    return pixels(reader, colour)
+
+
+# Legend, counts and plot
+
+
+def test_random_clicks_in_a_wide_window(reader, atlas, places, calls):
+    Walk(reader, atlas, places, calls, "lineage", seed=0).take(30)
+
+
+def test_random_clicks_on_a_phone(phone, atlas, places, calls):
+    Walk(phone, atlas, places, calls, "lineage", seed=1).take(15)
+
+
+def test_random_clicks_in_firefox(address, atlas, places, calls, tmp_path):
+    if not (program := shutil.which("firefox-esr")):
+        pytest.skip("this test needs firefox-esr on PATH")
+    client = Marionette(bin=program, headless=True, port=0, workspace=str(tmp_path), gecko_log=str(tmp_path / "log"))
+    try:
+        client.start_session()
+        client.navigate(address)
+        reader = FirefoxReader(client)
+        reader.wait()
+        Walk(reader, atlas, places, calls, "lineage", seed=3).take(15)
+    finally:
+        client.cleanup()
+
+
+def test_a_notebook_s_frame_works_without_webgl_or_a_query_and_gathers_very_many_labels(chromium, tmp_path):
+    ranks = pd.DataFrame(np.random.default_rng(0).random((3, 320)))
+    samples = pd.DataFrame({"donor": [f"d{min(n, 300)}" for n in ranks]})
+    page = explorer.page([explorer.Level("all", ranks.T, ranks.index)], samples, ranks, by="donor")
+    (notebook := tmp_path / "notebook.html").write_text(page._repr_html_(), "utf-8-sig")
+    tab = watched(chromium, 900, 720)
+    tab.add_init_script(NO_WEBGL)
+    tab.goto(notebook.as_uri())
+    reader = ChromiumReader(tab, tab.query_selector("iframe").content_frame())
+    reader.wait()
+    assert len(entries := reader.texts(".entry")) == 200 and entries[-2:] == ["d300 (20)", "(102 other labels) (102)"]
+    assert len(boxes(reader, ".scatterlayer .point")) == 320
+    reader.click("#more")
+    assert reader.texts("td:nth-child(2)") == list(samples["donor"])
+    reader.click(".entry", 198, times=2)
+    assert len(boxes(reader, ".scatterlayer .point")) == 20
+    assert reader.table("coordinates").shape == (320, 3)
+    assert Image.open(reader.download("plot").path()).size == (1200, 800)
+    assert reader.frame.locator("#save-projected").is_hidden() and not tab.troubles
+
+
+def test_opens_in_3d_with_the_colours_of_the_plots(reader, atlas):
+    (trace,) = reader.first_traces
     np.testing.assert_allclose(positions(trace), atlas.coordinates.iloc[:, :3], atol=1e-5)
     assert trace["marker"]["color"] == atlas.samples["lineage"].map(colours(atlas.samples["lineage"])).tolist()
 
 
-def test_2d_shows_the_chosen_components(reader, atlas):
-    reader.choose(axes="2D: PC2, PC3")
-    np.testing.assert_allclose(positions(reader.traces("group")[0]), atlas.coordinates[["PC2", "PC3"]], atol=1e-5)
-    assert reader.page.text_content(".ytitle") == "PC3"
+def test_axes_and_scales_are_named(reader):
+    reader.choose(axes="2D: PC2, PC3", colour="age")
+    assert [reader.text(title) for title in (".xtitle", ".ytitle", ".cbtitle")] == ["PC2", "PC3", "age"]
 
 
-def test_numbers_get_a_scale_and_missing_ones_stay_on_the_map(reader, atlas):
-    reader.choose(colour="age")
-    known, missing = reader.traces("group")
-    np.testing.assert_allclose(known["marker"]["color"], atlas.samples["age"].dropna())
-    assert len(missing["x"]) == 1
-    assert reader.page.text_content(".cbtitle") == "age"
+def test_hiding_everything_says_so_and_one_click_undoes_it(reader, atlas, query):
+    reader.click("#legend input", 0)
+    reader.click("#legend input", 1)
+    assert reader.text("#hidden-text") == "Hidden: all atlas samples; all projected samples."
+    assert reader.text(".annotation-text") == "No sample is shown."
+    reader.click("#show-all")
+    assert len(boxes(reader, ".scatterlayer .point")) == len(atlas.samples) + query.shape[1]
 
 
-def test_a_gene_is_found_in_any_case_and_shown_beside_the_groups(reader, atlas):
-    dropped = atlas.ranks.index.difference(atlas.genes)[-1]
-    reader.choose(gene=f" {dropped.lower()}")
-    (gene,), (group,) = reader.traces("gene"), reader.traces("group")
-    np.testing.assert_allclose(gene["marker"]["color"], atlas.ranks.loc[dropped], atol=5.01e-4)
-    assert (group["xaxis"], gene["xaxis"]) == ("x", "x2")
-    assert "not one of this map's genes" in reader.page.inner_text("#status")
-    reader.choose(view="Gene only")
-    assert not reader.traces("group")
-    reader.choose(view="Gene by group")
-    assert reader.page.locator("path.box").count() == atlas.samples["lineage"].nunique()
+def test_no_label_overprints_another_in_the_box_view(phone, atlas):
+    phone.choose(colour="donor", gene="CD3E", view="Gene by group")
+    labels = boxes(phone, ".ytick text")
+    assert len(labels) == len(boxes(phone, "path.box")) == len(atlas.samples)
+    assert not overlaps(labels) and min(label["left"] for label in labels) >= 0
 
 
-def test_an_absent_gene_gets_suggestions(reader, atlas):
-    reader.choose(gene=atlas.genes[0][:3])
-    assert "No gene is called" in reader.page.inner_text("#status")
-    assert reader.page.locator("#gene-hints option").count() == 20
-    assert not reader.traces("gene")
+def test_on_a_phone_each_panel_has_the_whole_width(phone):
+    phone.choose(colour="age", gene="CD3E")
+    upper, lower = boxes(phone, ".nsewdrag")
+    assert upper["bottom"] < lower["top"]
+    assert min(upper["width"], lower["width"]) > 300 and min(upper["height"], lower["height"]) > 200
+    assert len(numbers := boxes(phone, ".cbaxis text")) == 6 and not overlaps(numbers)
 
 
-def test_turning_one_3d_panel_turns_the_other_and_outlasts_a_redraw(reader, atlas):
+# Pointing, and the camera
+
+
+def test_in_3d_a_click_chooses_the_sample_and_projected_ones_are_no_smaller(reader, query):
+    reader.choose(axes="3D")
+    widths = {}
+    for name in (FIRST, query.columns[0]):
+        covered = spotlight(reader, name)
+        widths[name] = np.ptp(covered[:, 0])
+        reader.page.mouse.click(*covered.mean(axis=0))
+        reader.wait()
+        assert reader.text("#sample h2") == name
+    assert widths[query.columns[0]] >= widths[FIRST] > 5
+
+
+@pytest.mark.parametrize("axes", ["3D", "2D: PC1, PC3"])
+def test_a_tap_opens_the_panel_and_leaves_no_tooltip(phone, query, axes):
+    phone.choose(axes=axes)
+    phone.run("() => $('frame').scrollIntoView()")
+    phone.page.touchscreen.tap(*spotlight(phone, query.columns[0]).mean(axis=0))
+    phone.wait()
+    assert phone.text("#sample h2") == query.columns[0]
+    assert 0 < boxes(phone, "#sample h2")[0]["bottom"] < 667
+    assert phone.page.locator("#tooltip").is_hidden()
+
+
+def test_the_camera_on_screen_turns_both_panels_outlasts_a_redraw_and_is_saved(reader):
     def eyes():
-        return reader.page.evaluate("[plot.layout.scene, plot.layout.scene2].map(scene => scene.camera.eye.x)")
+        return reader.run("() => ['scene', 'scene2'].map(name => Object.values(sceneOf(name).getCamera().eye))")
 
-    reader.choose(gene=atlas.genes[0], axes="3D")
-    before, mouse = eyes(), reader.page.mouse
+    reader.choose(gene="CD3E", axes="3D")
+    before, mouse = eyes()[0], reader.page.mouse
+    mouse.move(200, 400)
+    mouse.down()
+    mouse.move(230, 400, steps=2)
+    mouse.up()
+    mouse.wheel(0, 100)
+    reader.page.wait_for_function("n => Math.hypot(...Object.values(plot.layout.scene2.camera.eye)) > n", arg=2.2)
+    turned, other = eyes()
+    assert other == pytest.approx(turned) and turned[0] / turned[1] != pytest.approx(before[0] / before[1])
+    saved = reader.run("""async () => {
+        const download = Plotly.downloadImage;
+        const picture = await new Promise((resolve) => { Plotly.downloadImage = resolve; $("save-plot").click() });
+        Plotly.downloadImage = download;
+        return Object.values(picture.layout.scene.camera.eye);
+    }""")
+    assert saved == pytest.approx(turned)
+    reader.choose(colour="platform")
+    np.testing.assert_allclose(eyes(), [turned, turned])
+    reader.click("#zoom-reset")
+    np.testing.assert_allclose(eyes(), [before, before])
+
+
+def test_a_2d_view_outlasts_a_redraw_until_it_is_reset(reader):
+    def span():
+        return reader.run("() => plot.layout.xaxis.range")
+
+    whole, mouse = span(), reader.page.mouse
+    reader.click("#zoom-in")
+    zoomed = span()
     mouse.move(200, 400)
     mouse.down()
     mouse.move(300, 400, steps=2)
     mouse.up()
-    reader.page.wait_for_function("x => plot.layout.scene2.camera.eye.x !== x", arg=before[1])
+    reader.page.wait_for_function("x => state.ranges[0][0] < x", arg=zoomed[0])
+    moved = span()
     reader.choose(colour="platform")
-    left, right = eyes()
-    assert left == pytest.approx(right) and left != pytest.approx(before[0])
+    assert span() == moved and np.ptp(moved) < np.ptp(whole)
+    reader.click("#zoom-reset")
+    assert span() == whole
 
 
-def test_find_highlights_a_dataset_or_a_sample(reader, atlas):
-    dataset = atlas.samples["dataset"].iloc[-1]
-    for text, wanted in [(dataset.upper(), atlas.samples["dataset"] == dataset), ("<u>fir", atlas.samples.index[:1])]:
-        reader.choose(find=text)
-        faded, found = reader.traces("group")
-        np.testing.assert_allclose(found["x"], atlas.coordinates.loc[wanted, "PC1"], atol=1e-5)
-        assert faded["opacity"] < found["opacity"]
-    reader.choose(find="no such thing")
-    assert reader.page.inner_text("#status") == "Found 0 samples."
+# The table and the panel
 
 
-def test_the_legend_hides_a_group(reader, atlas):
-    reader.page.locator(".legend .traces", has_text="T cell").locator(".legendtoggle").click()
-    n_left = int((atlas.samples["lineage"] != "T cell").sum())
-    reader.page.wait_for_function("n => plot.data[0].x.length === n", arg=n_left)
+def test_the_table_sorts_and_shows_each_sample_by_keyboard_alone(reader, atlas, query, calls):
+    assert reader.texts("td:first-child") == list(calls.index)
+    reader.page.focus("th button")
+    reader.press("Tab", "Tab", "Enter", "Enter")
+    ranked = calls.loc[reader.texts("td:first-child")]
+    assert ranked["confidence"].is_monotonic_decreasing
+    assert reader.texts("td:nth-child(2)") == list(ranked["label"])
+    assert reader.texts("td:nth-child(3)") == [f"{value:.2f}" for value in ranked["confidence"]]
+
+    reader.press("Tab", "ArrowDown")
+    call = ranked.iloc[1]
+    assert reader.text("#sample h2") == call.name
+    assert reader.texts("#sample p")[0] == f"{call['label']}, with confidence {call['confidence']:.2f}"
+    *genes, first, second, third = reader.texts("#sample .link")
+    nearest = atlas.samples.loc[call[["nearest_1", "nearest_2", "nearest_3"]], "lineage"]
+    assert [first, second, third] == [f"{name} ({label})" for name, label in nearest.items()]
+    evidence = atlas.explain(query[[call.name]], "lineage").set_index("gene").loc[genes]
+    assert len(genes) > 2 and (evidence["contribution"] > 0).all() and (evidence["rank"] > evidence["atlas_rank"]).all()
+    reader.press("Tab", "Tab", "Enter")
+    assert reader.text(".cbtitle") == f"{genes[0]} rank"
 
 
-def test_each_level_has_its_own_map_tables_and_projected_samples(reader, atlas, query):
-    child = atlas.children["myeloid"]
-    reader.choose(level="all > myeloid")
-    np.testing.assert_allclose(positions(reader.traces("group")[0]), child.coordinates.iloc[:, :2], atol=1e-5)
-    np.testing.assert_allclose(reader.table("coordinates"), child.coordinates, atol=1e-5)
-    np.testing.assert_allclose(reader.table("ranks"), child.ranks, atol=5.01e-4)
-    assert [gene.lstrip("'") for gene in reader.table("genes").index] == list(child.genes)
-    routed = query.loc[:, atlas.route(query)["path"] == "all > myeloid"]
-    assert 0 < routed.shape[1] < query.shape[1]
-    np.testing.assert_allclose(reader.traces("projected")[0]["x"], child.project(routed)["PC1"], atol=1e-5)
+def test_an_unknown_sample_says_what_it_came_closest_to(reader, calls):
+    call = calls[calls["label"] == "unknown"].iloc[0]
+    reader.choose(find=call.name)
+    assert reader.texts("#sample p")[0] == "unknown"
+    assert dict(zip(reader.texts("dt"), reader.texts("dd"), strict=True))["Closest label"] == call["closest"]
 
 
-def test_projected_samples_show_label_and_confidence_and_unknown_ones_differ(reader, atlas, query):
-    calls, places = atlas.annotate(query, by="lineage"), atlas.project(query)
-    (known,), (unknown,) = reader.traces("projected"), reader.traces("unknown")
-    np.testing.assert_allclose(unknown["x"], places.loc[calls["label"] == "unknown", "PC1"], atol=1e-5)
-    assert known["marker"]["symbol"] != unknown["marker"]["symbol"]
-    reader.choose(find=calls.index[0])
-    name, label, confidence = reader.hover(reader.page.locator(".scatterlayer .trace").nth(2).locator(".point"))[:3]
-    assert name == calls.index[0]
-    assert label == f"label: {calls.loc[name, 'label']}"
-    assert float(confidence.removeprefix("confidence: ")) == pytest.approx(calls.loc[name, "confidence"], abs=1e-3)
-    assert reader.table("projected")["label"].tolist() == calls["label"].tolist()
-    reader.page.uncheck("#projected")
-    reader.wait()
-    assert not reader.traces("projected")
+# Searching
 
 
-def test_text_stays_text_in_the_page_and_hover_box(reader):
-    page = reader.page
-    reader.choose(colour=MARKUP, gene=GENE, find="@<u>first</u>")
-    assert page.title() == page.inner_text("h1") == MARKUP
-    entries = {text.rsplit(" (", 1)[0] for text in page.locator(".legendtext").all_text_contents()}
-    assert entries >= {*NOTES[:-1], "(missing)"}
-    assert page.text_content(".cbtitle") == f"{GENE} rank"
-    lines = reader.hover(page.locator(".scatterlayer .trace").nth(1).locator(".point"))
-    assert lines[:2] == ["@<u>first</u>", f"{MARKUP}: {MARKUP}"]
-    assert page.locator("b, u, i").count() == 0
+def test_an_exact_match_comes_first_and_hides_no_other(reader, atlas, query):
+    reader.choose(find="cd4")
+    subtypes = atlas.samples.index[atlas.samples["subtype"].str.contains("CD4")]
+    found = reader.run("() => onShow.found.map(point => point.name)")
+    assert found[0] == FIRST and set(found) == {FIRST, *subtypes, *query.columns[:8]}
+    reader.choose(find='"cd4"')
+    assert reader.text("#list-title") == "Found 1 sample" and reader.text("#sample h2") == FIRST
+
+
+def test_a_short_text_must_start_a_word(reader):
+    assert reader.run("""() => search(["unknown", "CD56 NK", "NKT", "nk", "(NK"], "NK").map(m => m.text)""") == [
+        *("nk", "NKT", "(NK", "CD56 NK")
+    ]
+
+
+def test_an_absent_gene_gets_suggestions_that_keep_its_number_whole(reader):
+    reader.choose(gene="CD3")
+    assert "No gene is called" in reader.text("#status") and not reader.traces("gene")
+    assert reader.texts("#gene-hints option") == ["CD3D", "CD3E", *CD_GENES[:7]]
+    reader.click("#status .link", 1)
+    assert reader.text(".cbtitle") == "CD3E rank"
+
+
+def test_a_gene_is_found_in_any_case_even_if_the_filter_dropped_it(reader, atlas):
+    dropped = atlas.ranks.index.difference(atlas.genes)[-1]
+    reader.choose(gene=f" {dropped.lower()}")
+    np.testing.assert_allclose(reader.traces("gene")[0]["marker"]["color"], atlas.ranks.loc[dropped], atol=5.01e-4)
+    assert "not one of this map's genes" in reader.text("#status")
+
+
+# Users' text, and downloads
+
+
+def test_text_stays_text_in_the_page_and_tooltip(reader):
+    reader.choose(colour=MARKUP)
+    place = spotlight(reader, FIRST).mean(axis=0)
+    reader.page.mouse.move(*place)
+    assert reader.texts("#tooltip > *")[:2] == [FIRST, f"{MARKUP}: {MARKUP}"]
+    reader.choose(gene=GENE, find=FIRST)
+    assert reader.page.locator("#tooltip").is_hidden()
+    assert reader.page.title() == reader.text("h1") == MARKUP
+    assert set(reader.texts(".entry .name")) >= {*NOTES[:-1], "(missing)"}
+    assert reader.text(".cbtitle") == f"{GENE} rank"
+    assert reader.text("#sample h2") == FIRST and MARKUP in reader.texts("dt") and MARKUP in reader.texts("dd")
+    reader.choose(view="Gene by group")
+    assert {text.strip() for text in reader.texts(".ytick")} >= {*NOTES[:-1]}
+    assert not reader.texts("b, u, i")
 
 
 def test_text_stays_text_in_downloaded_tables(reader, atlas):
@@ -242,36 +409,54 @@ def test_text_stays_text_in_downloaded_tables(reader, atlas):
     assert list(samples.columns) == list(atlas.samples.columns)
     assert samples[MARKUP][:5].fillna("").tolist() == [MARKUP, f"'{FORMULA}", *NOTES[2:4], ""]
     np.testing.assert_allclose(samples["age"], atlas.samples["age"])
-    assert samples.index[0] == ranks.columns[0] == "'@<u>first</u>"
+    assert samples.index[0] == ranks.columns[0] == f"'{FIRST}"
     assert f"'{GENE}" in ranks.index
 
 
-def test_the_plot_downloads_at_the_chosen_size(reader):
-    reader.page.fill("#width", "640")
-    reader.page.fill("#height", "410")
-    reader.choose(colour=MARKUP, format="SVG")
-    drawing = ET.parse(reader.download("plot")).getroot()
+def test_each_level_has_its_own_tables_and_names_them(reader, atlas, places, calls):
+    child, placed = atlas.children["myeloid"], places["all > myeloid"]
+    reader.choose(level="all > myeloid")
+    assert reader.download("genes").suggested_filename == "script-b-x-b_all-myeloid_genes.csv"
+    np.testing.assert_allclose(reader.table("coordinates"), child.coordinates, atol=1e-5)
+    np.testing.assert_allclose(reader.table("ranks"), child.ranks, atol=5.01e-4)
+    assert [gene.lstrip("'") for gene in reader.table("genes").index] == list(child.genes)
+    projected = reader.table("projected")
+    assert 0 < len(placed) < len(calls)
+    np.testing.assert_allclose(projected[placed.columns], placed, atol=1e-5)
+    assert list(projected["label"]) == list(calls.loc[placed.index, "label"])
+
+
+def picture(reader, width, height, **controls):
+    reader.type("#width", str(width))
+    reader.type("#height", str(height))
+    reader.choose(**controls)
+    return reader.download("plot")
+
+
+def test_a_picture_has_the_chosen_size_and_names_its_level(reader):
+    saved = picture(reader, 640, 410, level="all > myeloid", colour=MARKUP, format="SVG")
+    assert "_all-myeloid_" in saved.suggested_filename
+    drawing = ET.parse(saved.path()).getroot()
     assert (drawing.get("width"), drawing.get("height")) == ("640", "410")
-    assert MARKUP in "".join(drawing.itertext())
-    reader.choose(axes="3D", format="PNG")
-    picture = Image.open(reader.download("plot")).convert("RGB")
-    assert picture.size == (640, 410)
-    assert (np.ptp(np.asarray(picture)[:, :300], axis=2) > 80).sum() > 100  # coloured points, left of the legend
+    assert f"{MARKUP} · level: all > myeloid" in "".join(drawing.itertext())
+    assert f"{FORMULA} (" in "".join(drawing.itertext())
+    image = Image.open(picture(reader, 640, 410, axes="3D", format="PNG").path()).convert("RGB")
+    assert image.size == (640, 410)
+    assert (np.ptp(np.asarray(image)[:, :300], axis=2) > 80).sum() > 100  # coloured points, left of the legend
 
 
-def test_the_notebook_display_works_in_its_sandbox_without_webgl(context, atlas):
-    page = context.new_page()
-    page.add_init_script("""const context = HTMLCanvasElement.prototype.getContext;
-        HTMLCanvasElement.prototype.getContext = function (kind) {
-            return kind === "2d" ? context.call(this, kind) : null;
-        }""")
-    page.set_content(atlas.explore(height=500)._repr_html_())
-    reader = Reader(page, page.query_selector("iframe").content_frame())
-    reader.wait()
-    assert reader.frame.locator(".scatterlayer .point").count() == len(atlas.samples)
-    assert reader.frame.locator("#projected").is_hidden()
-    assert reader.table("coordinates").shape == atlas.coordinates.shape
-    assert Image.open(reader.download("plot")).size == (1200, 800)
+def test_a_picture_holds_the_whole_of_a_long_legend(reader, chromium, atlas):
+    saved = picture(reader, 500, 400, colour="donor", format="SVG")
+    reader.page.wait_for_selector("#status:has-text('enlarged')")
+    viewer = ChromiumReader(chromium.new_page())
+    viewer.page.set_content(saved.path().read_text("utf-8"))
+    assert {f"● {donor} (1)" for donor in atlas.samples["donor"]} <= set(viewer.texts(".annotation-text .line"))
+    (frame,), columns = boxes(viewer, "body > svg"), boxes(viewer, ".annotation-text")
+    assert not overlaps(columns)
+    assert all(column["right"] <= frame["right"] and column["bottom"] <= frame["bottom"] for column in columns)
+
+
+# Making the page
 
 
 def test_the_paper_s_size_stays_under_25_mb_even_for_noise():

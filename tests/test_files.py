@@ -70,6 +70,12 @@ def test_ambiguous_marks_are_not_guessed(text):
         to_numbers(parse_table(text))
 
 
+@pytest.mark.parametrize("label", ["γδ T", "Бему", "患监", "−1"])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, label):
+    (tmp_path / "samples.csv").write_text(f"sample,kind\ns1,{label}\ns2,B\n", "utf-8")
+    assert rna.read_samples(tmp_path / "samples.csv").loc["s1", "kind"] == label
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(tmp_path, encoding):
     path = tmp_path / "samples.txt.gz"

@@ -9,6 +9,7 @@ __all__ = ['open_cells', 'make_writable']
 import os
 import shutil
 import weakref
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import gettempdir, mkdtemp
 from typing import Any
@@ -17,6 +18,7 @@ import anndata as ad
 import h5py
 import pandas as pd
 
+from .hdf5 import reading_hdf5
 from .layers import require_matrix
 
 # %% ../../nbs/library/common/stores.ipynb #6dcbddc3
@@ -57,7 +59,7 @@ def _discard(folder: str, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _open_store(path: Path) -> ad.AnnData:
+def _read_store(path: Path) -> ad.AnnData:
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder at {str(path)!r}.")
     try:
@@ -77,6 +79,11 @@ def _open_store(path: Path) -> ad.AnnData:
         tables = {name: ad.io.read_elem(store["raw"][name]) for name in ("var", "varm") if name in store["raw"]}
         parts["raw"] = {"X": _on_disk(store["raw/X"]), **tables}
     return ad.AnnData(**parts)
+
+
+def _open_store(path: Path) -> ad.AnnData:
+    with reading_hdf5(path) if h5py.is_hdf5(path) else nullcontext():
+        return _read_store(path)
 
 
 def open_cells(source: ad.AnnData | str | os.PathLike[str], layer: str | None = None) -> ad.AnnData:

@@ -10,7 +10,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from .numbers import MISSING, is_number
@@ -53,7 +52,7 @@ def top_rows(text: str, separator: str, skip: int = 0) -> list[Row]:
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     rows, before, budget = [], 0, 100.0
-    with suppress(csv.Error):  # Raised by one enormous field, so this is not the separator.
+    try:
         for cells in reader:
             if before >= skip and any(cells := [cell.strip() for cell in cells]):
                 rows.append(Row(before + 1, ends[before], text[ends[before] : ends[-1]].rstrip("\n"), cells))
@@ -61,6 +60,9 @@ def top_rows(text: str, separator: str, skip: int = 0) -> list[Row]:
             before = reader.line_num
             if budget <= 0:
                 break
+    except csv.Error:  # One enormous field: this is not the separator, or a quote is not closed.
+        start, line = ends[before], text[ends[before] : ends[before + 1]]
+        rows.append(Row(before + 1, start, line, [line]))
     return rows
 
 

@@ -107,7 +107,7 @@ def parse_numbers(columns: Sequence[pa.Array], decimal: str | None, separator: s
 
 def to_numbers(table: pd.DataFrame, *, decimal: str | None = None) -> pd.DataFrame:
     """A table of text, with each column that holds only numbers and missing values turned to floats."""
-    columns = [pa.chunked_array(pa.array(cells, pa.string())).combine_chunks() for _, cells in table.items()]
+    columns = [pa.table({"cells": pa.array(cells, pa.string())})[0].combine_chunks() for _, cells in table.items()]
     converted = table.copy(deep=False)
     for at, floats in enumerate(parse_numbers(columns, decimal, table.attrs.get("separator", ""))):
         if floats is not None:

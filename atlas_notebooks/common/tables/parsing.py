@@ -84,10 +84,11 @@ def _account_for(ragged: list[pyarrow.csv.InvalidRow], text: str, separator: str
     )
 
 
-def _refuse_swallowed_rows(column: pa.Array, text: str, separator: str, width: int) -> None:
-    """A quoted cell may run over several lines, but not over as many separators as make a row."""
+def _refuse_swallowed_rows(column: pa.Array, at: int, width: int, separator: str, text: str) -> None:
+    """A quoted cell in column `at` may run over several lines, unless those would be rows without the quote."""
     for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
-        if cell.count(separator) >= width - 1:
+        first, *others = (line.count(separator) for line in cell.split("\n"))
+        if max(others) >= width - 1 or (first == width - 1 - at and first + sum(others) >= width - 1):
             opening = '"' + cell.partition("\n")[0]
             line = text.count("\n", 0, text.find(opening)) + 1
             raise ValueError(f"the quote at {opening[:40]!r} is not closed on line {line}. Remove it, or close it.")
@@ -102,11 +103,14 @@ def _columns(text: str, first: Row, separator: str, width: int) -> list[pa.Array
             ragged.append(row)
         return "skip"
 
-    names = [str(position) for position in range(width)]
+    names, content = [str(position) for position in range(width)], pa.py_buffer(text.encode())
+    # Small blocks are quicker, but a quote that is not closed must be followed to wherever it leads.
+    has_quotes = '"' in text
+    block_size = min(len(content) + 1, 2**31 - 1) if has_quotes else max(1 << 20, 2000 * width)
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(pa.py_buffer(text.encode())[len(text[: first.start].encode()) :]),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 2000 * width), use_threads=False),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=on_ragged),
+        pa.BufferReader(content[len(text[: first.start].encode()) :]),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=block_size, use_threads=False),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, invalid_row_handler=on_ragged),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
     columns = table.columns
@@ -114,7 +118,7 @@ def _columns(text: str, first: Row, separator: str, width: int) -> list[pa.Array
     for at, chunks in enumerate(columns):
         column = chunks.combine_chunks()
         if holds(column, "\n"):
-            _refuse_swallowed_rows(column, text, separator, width)
+            _refuse_swallowed_rows(column, at, width, separator, text)
         if holds(column, " "):
             if holds(column, '"'):  # After a space, a quote is not taken off by the parser.
                 column = pc.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1")
@@ -157,12 +161,12 @@ def split_table(
         header = top.is_comment or len(top.cells) == width - 1 or not top.cells[0] or has_heading(words, headings)
     if header and not body:
         raise ValueError("it has a header and no rows.")
-    if header and not top.filled <= width <= len(top.cells) + 1 and not any("\n" in row.text for row in body):
-        raise ValueError(f"its header has {len(top.cells)} fields and its rows have {width}. Is it truncated?")
-    if header and "\n" in top.text:
-        _refuse_swallowed_rows(pa.array(top.cells), text, separator, width)
-    require_memory(24 * width * text.count("\n"), job="This table", remedy="Store large matrices as h5ad.")
+    for at, cell in enumerate(top.cells if "\n" in top.text else []):
+        _refuse_swallowed_rows(pa.array([cell]), at, width, separator, text)
+    require_memory(32 * width * text.count("\n"), job="This table", remedy="Store large matrices as h5ad.")
     columns = _columns(text, body[0] if header else top, separator, width)
+    if header and not top.filled <= width <= len(top.cells) + 1:
+        raise ValueError(f"its header has {len(top.cells)} fields and its rows have {width}. Is it truncated?")
 
     names = top.cells if header else []
     if header and len(names) < width and not matches(columns[-1], "").all():

@@ -33,11 +33,11 @@ def is_transcript(name: Any) -> bool:
     return re.match(r"(?i)ENS[A-Z]*T\d{6,}(?!\d|_at)", str(name)) is not None
 
 # %% ../../../nbs/library/rna/io/other_names.ipynb #e48a9adb
-_ENSEMBL = r"ENS[A-Z]*\d{6,}(?:\.\d+)?(?:_PAR_Y)?+"
+_ENSEMBL = r"ENS[A-Z]*\d{6,}(?:\.\d+)?(?:_PAR_Y)?"
 _JOINED = [
     # GENCODE's transcript FASTA, RSEM's --append-names and its like either way round, and TCGA.
     rf"(?P<transcript_id>{_ENSEMBL})\|(?P<gene_id>{_ENSEMBL})(?:\|[^|]*){{3}}\|(?P<gene_name>[^|]*).*",
-    rf"(?P<gene_id>{_ENSEMBL})[_|:; ](?P<gene_name>.+)",
+    rf"(?P<gene_id>{_ENSEMBL})[_|:; ](?!PAR_Y$)(?P<gene_name>.+)",
     rf"(?P<gene_name>.+)[_|:; ](?P<gene_id>{_ENSEMBL})",
     r"(?P<gene_name>[^|]+)\|(?P<gene_id>\d+)",
 ]

@@ -8,7 +8,7 @@ __all__ = ['read_samples']
 # %% ../../../nbs/library/rna/io/sample_tables.ipynb #fe87b798
 import re
 import warnings
-from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -26,29 +26,41 @@ from .formats import ABOUT_SAMPLES, OTHER_SAMPLE_IDS, SAMPLE_IDS
 from .geo import is_series_matrix, series_samples
 
 # %% ../../../nbs/library/rna/io/sample_tables.ipynb #d0f0139c
-_NAMES = [{""}, SAMPLE_IDS, BARCODE_HEADINGS]  # Headings of the samples' names, best first.
+_NAMES = SAMPLE_IDS | BARCODE_HEADINGS
 _DESCRIPTIONS = ABOUT_SAMPLES | {"dataset", "study", "type", "group", "label", "cluster", "sex", "age"}
 
 
 def _name_column(table: pd.DataFrame) -> str:
     """The heading of the column that names the samples."""
+    keys = {heading: heading_key(heading) for heading in table}
     distinct = [heading for heading, cells in table.items() if cells.is_unique and (cells != "").all()]
-    headed = [heading for known in _NAMES for heading in table if heading_key(heading) in known]
-    if named := [heading for heading in headed if heading in distinct]:
-        return named[0]
-    if repeated := [heading for heading in headed if heading_key(heading) not in BARCODE_HEADINGS | {""}]:
-        return repeated[0]  # To be refused, for repeats among samples are a mistake.
     words = [heading for heading in distinct if not table[heading].str.fullmatch(NUMBER).all()]
     ids = [heading for heading in distinct if heading in words or table[heading].str.isdecimal().all()]
-    ids = [heading for heading in ids if heading_key(heading) not in _DESCRIPTIONS] or words
-    is_first = ids[:1] == [table.columns[0]] and (ids[0] in words or set(ids).isdisjoint(words))
-    if not is_first:
-        ids = [heading for heading in ids if (key := heading_key(heading)) in OTHER_SAMPLE_IDS or key.endswith("id")][
-            :1
-        ] or ids
-    if len(ids) > 1 and not is_first:
+    ids = [heading for heading in ids if keys[heading] not in _DESCRIPTIONS] or words
+    first = [heading for heading in ids if heading == table.columns[0]]
+    samples = [heading for heading in table if keys[heading] in SAMPLE_IDS]
+    preferences = [
+        [heading for heading in distinct if keys[heading] == ""],
+        [heading for heading in samples if heading in distinct],
+        [heading for heading in first if heading in words and not samples],
+        [heading for heading in distinct if keys[heading] in BARCODE_HEADINGS],
+        samples,  # With repeats, which are a mistake unless the rows are cells.
+        [heading for heading in ids if keys[heading] in OTHER_SAMPLE_IDS or keys[heading].endswith("id")],
+        first if set(ids).isdisjoint(words) else [],
+    ]
+    if not any(preferences) and len(ids) > 1:
         raise ValueError(f"any of the columns {examples(ids)} may name the samples. Choose one with sample_column=.")
-    return ids[0] if ids else table.columns[0]
+    return next(chain(*preferences, ids, table.columns))
+
+
+def _sample_table(text: str, header_line: int | None) -> pd.DataFrame:
+    """The table in `text`, every cell as text."""
+    if is_series_matrix(text):
+        return series_samples(text).astype(TEXT)
+    header = True if header_line is None else header_line
+    table = split_table(text, header=header, headings=_NAMES | OTHER_SAMPLE_IDS | _DESCRIPTIONS)
+    are_names = len(table.columns) < 3 or heading_key(table.headings[0]) == "id"  # Though they may be 1, 2, 3.
+    return (table if are_names else without_row_numbers(table, _NAMES)).frame()
 
 # %% ../../../nbs/library/rna/io/sample_tables.ipynb #fe3d3b7b
 _LABELS = re.compile(r"(?i).*(cluster|leiden|louvain|label|type|batch|group|donor|well|(\b|_)(id|res))s?[\W\d_]*")
@@ -63,23 +75,17 @@ def _unescaped(cells: pd.Series) -> list[str]:
 def _numbers(cells: pd.Series, decimal: str | None) -> pd.Series | None:
     """`cells` as numbers, unless they are codes such as 007, or labels such as 1.1 and 1.10."""
     filled = cells[~cells.str.lower().isin(["", "na", "#n/a", "n/a", "nan", "null"])]
-    if _LABELS.fullmatch(str(cells.name)) and not filled.str.fullmatch(r"-?\d+(\.0)?").all():
+    is_label = _LABELS.fullmatch(str(cells.name)) and not filled.str.fullmatch(r"-?\d+(\.0)?").all()
+    if is_label or filled.str.match(r"0\d|\d{16}").any():  # A float holds 15 digits.
         return None
-    with suppress(ValueError):  # 1,204 is no number while its meaning is in doubt.
+    try:
         numbers = to_numbers(filled.to_frame(), decimal=decimal).iloc[:, 0]
-        is_exact = (
-            numbers.dtype.kind == "f"
-            and numbers.notna().all()
-            and not (numbers[np.isfinite(numbers)].abs() > 2**53).any()
-        )
-        if (
-            is_exact
-            and numbers.nunique() == filled.str.removesuffix(".0").nunique()
-            and not filled.str.match(r"0\d").any()
-        ):
-            numbers = numbers.reindex(cells.index)
-            return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
-    return None
+    except ValueError:  # 1,204 is no number while its meaning is in doubt.
+        return None
+    if numbers.dtype.kind != "f" or numbers.nunique() < filled.str.removesuffix(".0").nunique():
+        return None
+    numbers = numbers.reindex(cells.index)
+    return numbers.astype(np.int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 
 
 def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
@@ -117,19 +123,7 @@ def read_samples(
             adata = read_matrix(file, backed=True)
             adata.file.close()
             return adata.obs
-        text = read_text(file, sheet=sheet)
-        if is_series_matrix(text):
-            table = series_samples(text).astype(TEXT)
-        else:
-            known = SAMPLE_IDS | BARCODE_HEADINGS | OTHER_SAMPLE_IDS
-            cells = split_table(
-                text, header=True if header_line is None else header_line, headings=known | _DESCRIPTIONS
-            )
-            table = (
-                without_row_numbers(cells, SAMPLE_IDS | BARCODE_HEADINGS)
-                if len(cells.columns) > 2 and cells.headings[0].lower() != "id"
-                else cells
-            ).frame()
+        table = _sample_table(read_text(file, sheet=sheet), header_line)
         if table.columns.has_duplicates:
             raise ValueError(f"several columns are headed {examples(table.columns[table.columns.duplicated()])}.")
         if sample_column is not None:

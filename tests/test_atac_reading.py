@@ -87,7 +87,7 @@ def test_real_multiome_container(shared):
 def test_filter_counts_peaks_not_reads_and_reports(form):
     adata = AnnData(form(np.array([[9, 0, 0], [1, 1, 0], [1, 1, 1]])))
     with pytest.raises(ValueError, match="1,000 open peaks.*Nothing was removed"):
-        atac.filter_cells(adata)
+        atac.filter_cells(adata, min_peaks=1000)
     with pytest.warns(UserWarning, match="1 of 3"):
         dropped = atac.filter_cells(adata, min_peaks=2)
     assert (dropped["n_peaks"].to_dict(), list(adata.obs_names)) == ({"0": 1}, ["1", "2"])

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atlas_notebooks import atac
-from atlas_notebooks.atac.io import fragments
+from atlas_notebooks.atac.io import counters, fragment_pass
 from atlas_notebooks.atac.io.intervals import merge_peaks, overlaps, parse_peaks, read_peaks
-from atlas_notebooks.atac.io.peak_calling import _find_macs
+from atlas_notebooks.atac.io.peak_calling import find_macs
 
 DATA = Path(__file__).parents[1] / "data/atac/cell_ranger"
 PEAKS = ["chr1:100-300", "chr2:500-700"]
@@ -71,6 +71,7 @@ def test_overlaps_agree_with_sets_of_bases(first, second):
     assert list(zip(*overlaps(table(first), table(second)), strict=True)) == naive
 
 
+@pytest.mark.filterwarnings("ignore:.*has no fragments on")
 @given(
     lines=st.lists(st.tuples(intervals, st.sampled_from("ABC")), max_size=30),
     peaks=st.lists(intervals, min_size=1, max_size=8, unique=True),
@@ -85,8 +86,8 @@ def test_counting_agrees_with_a_loop_in_small_blocks(tmp_path_factory, lines, pe
         for column, peak in enumerate(peaks):
             naive[cells.index(cell), column] += sum(bases(chrom, at, at + 1) <= bases(*peak) for at in (start, end - 1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fragments, "stream_fragments", partial(fragments.stream_fragments, block_size=100))
-        patch.setattr(fragments, "_MIN_BATCH", 3)
+        patch.setattr(fragment_pass, "stream_fragments", partial(fragment_pass.stream_fragments, block_size=100))
+        patch.setattr(counters, "_MIN_BATCH", 3)
         counted = atac.count_fragments(path, table(peaks))
     assert list(counted.obs_names) == cells
     np.testing.assert_array_equal(counted.X.toarray(), naive)
@@ -166,7 +167,7 @@ def test_barcodes_and_chromosomes_must_be_those_of_the_file(tmp_path):
         "track name=x\n# note\nchr1\t100\t300\nchr2\t500\t700\n",
         "#chrom\tstart\tend\nchr1\t100\t300\nchr2\t500\t700\n",
         "name,Chr,Start,End\na,chr1,100,300\nb,chr2,5e+02,700\n",
-        '"seqnames" "start" "end"\n"1" "chr1" 100 300\n"2" "chr2" 500 700\n',
+        '"seqnames" "start" "end"\n"1" "chr1" 101 300\n"2" "chr2" 501 700\n',
         "chr1_100_300\nchr2_500_700\n",
     ],
 )
@@ -183,7 +184,7 @@ def test_real_fragments_give_the_known_matrix(shared):
     assert counted.X.multiply(any_overlap[counted.obs_names, counted.var_names].X).nnz == 29_739
 
 
-@pytest.mark.skipif(not _find_macs(), reason="the optional extra MACS3 is not installed")
+@pytest.mark.skipif(not find_macs(), reason="the optional extra MACS3 is not installed")
 def test_called_peaks_are_the_simulated_ones():
     called, truth = atac.call_peaks(DATA / "fragments.tsv.gz", DATA / "barcodes.tsv"), atac.read(DATA)
     ours, theirs = overlaps(called, truth.var)

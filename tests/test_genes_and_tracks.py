@@ -45,7 +45,7 @@ def test_every_form_gives_the_same_promoters(form, tmp_path):
     [
         ("chr1\t100\t400\tGata1\nchr1\t600\t900\tSpi1\n", "strand"),
         ("chr1\t100\t400\nchr1\t600\t900\n", "names no genes"),
-        (GTF + "chr1\tx\tgene\t1001", "line 6"),
+        (GTF + "chr1\tx\tgene\t1001", "9 fields.*1001"),
         (GTF[:-4], "truncated"),
         ("", "empty"),
     ],
@@ -136,3 +136,14 @@ def test_batches_that_share_barcodes_use_their_own_files(world, tmp_path):
 def test_unknown_regions_are_named(world, region, message):
     with pytest.raises(ValueError, match=message):
         atac.coverage(world[0], world[2], region, "cell_type", genes=world[1])
+
+
+def test_exons_and_peaks_are_drawn_under_the_tracks(world):
+    adata, _, path = world
+    chrom, start, end = adata.var[["chrom", "start", "end"]].iloc[0]
+    genes = pd.DataFrame({"gene": "A", "chrom": chrom, "start": [10, 20], "end": end, "strand": "+"})
+    genes["exons"] = ["10-50,90-120", "20-70"]
+    ax = atac.coverage(adata, path, "A", "cell_type", genes=genes, flank=0).plot()
+    peaks, exons = ([tuple(box.get_extents().intervalx * 1000) for box in row.get_paths()] for row in ax.collections)
+    np.testing.assert_allclose(peaks, [(start, end)])
+    np.testing.assert_allclose(exons, [(10, 70), (90, 120)])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from atlas_notebooks import atac, simulate
+from atlas_notebooks.atac.biology import motif_sites
 from atlas_notebooks.atac.biology.motif_sites import find_motifs, read_motifs, scan
 
 COUNTS = np.array([[8, 0, 1, 1], [0, 0, 10, 0], [5, 1, 2, 2]])
@@ -48,8 +49,9 @@ def test_real_files_agree_across_formats(shared):
 
 
 @pytest.mark.parametrize("length", [5, 8, 9])
-def test_scan_matches_scoring_every_word(length):
-    pytest.importorskip("lightmotif")
+def test_scan_matches_scoring_every_word(length, monkeypatch):
+    monkeypatch.delattr(pytest.importorskip("lightmotif"), "scan")  # it loses sites on processors without AVX2
+    monkeypatch.setattr(motif_sites, "_PART", 10_000)
     rng = np.random.default_rng(length)
     motif, codes = rng.dirichlet([0.4] * 4, length), rng.choice(5, (4000, 60), p=[0.245] * 4 + [0.02])
     weights = np.log2((motif + 0.002) / 1.008 / 0.25)
@@ -93,8 +95,8 @@ def test_scores_follow_type_and_not_depth(world):
 
 def test_fasta_as_people_save_it(world, tmp_path):
     adata, files, sites = world
-    text = files.fasta.read_text().lower().replace(">chr1", ">1 a description").replace("\n", "\r\n")
-    (path := tmp_path / "genome.fa.gz").write_bytes(gzip.compress(text.encode(), 1))
+    text = files.fasta.read_text().lower().replace(">chr1", ">1 a->b, from Zürich").replace("\n", "\r\n")
+    (path := tmp_path / "genome.fa.gz").write_bytes(gzip.compress(text.encode("utf-8-sig"), 1))
     again = find_motifs(adata, path, files.jaspar)
     assert (again.hits != sites.hits).nnz == 0 and np.array_equal(again.gc, sites.gc)
     assert np.corrcoef(sites.gc, adata.var["gc"])[0, 1] > 0.9
@@ -128,3 +130,14 @@ def test_export_keeps_odd_group_names_apart_and_inside_the_folder(tmp_path):
     with pytest.raises(FileExistsError):
         atac.export_bed(peaks, groups, tmp_path / "out")
     assert not paths[0].exists()
+
+
+def test_saved_sites_give_the_same_scores(world, tmp_path):
+    adata, _, sites = world
+    sites.save(path := tmp_path / "sites.h5ad")
+    pd.testing.assert_frame_equal(atac.motif_scores(adata, atac.MotifSites.load(path)), atac.motif_scores(adata, sites))
+    with pytest.raises(FileExistsError):
+        sites.save(path)
+    adata[:2].copy().write_h5ad(path)
+    with pytest.raises(ValueError, match="sites.h5ad.*no motif sites"):
+        atac.MotifSites.load(path)

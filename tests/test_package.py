@@ -46,7 +46,9 @@ def test_everything_imported_is_a_requirement_or_an_extra():
     settings.read(ROOT / "settings.ini")
     extras = [text for name, text in settings["extras"].items() if name not in ("dev", "bench")]
     declared = {
-        re.match(r"[\w-]+", line)[0] for text in [settings["DEFAULT"]["requirements"], *extras] for line in text.split()
+        re.match(r"[\w-]+", line)[0]
+        for text in [settings["DEFAULT"]["requirements"], *extras]
+        for line in text.strip().splitlines()
     }
     declared |= {"llvmlite", "cloudpickle", "ipython"}  # parts of numba, dask and ipykernel
     imported = set()

@@ -6,7 +6,6 @@
 __all__ = ['motif_enrichment', 'motif_scores', 'export_bed']
 
 # %% ../../../nbs/library/atac/biology/motifs.ipynb #539b4e60
-import re
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,7 +22,7 @@ from .tallies import Tally, count_in_sets, tally
 from ..io.intervals import peak_table
 from ..slots import measured_everywhere
 from ...common.checks import examples, require, require_memory
-from ...common.files import FilePath, atomic_write
+from ...common.files import FilePath, atomic_write, file_names
 from ...common.stores import open_cells
 from ...numerics.blocks import cell_blocks
 
@@ -142,11 +141,8 @@ def export_bed(
     windows = table if flank is None else centred(table, flank)
     bed = windows.assign(start=windows["start"].clip(lower=0), name=table.index, score=0, strand="+")
     parts = {"background": bed}
-    for group, chosen in sets.items():
-        name = "markers_" + re.sub(r"[^\w.+-]", "_", str(group))[:100]
-        while name.casefold() in map(str.casefold, parts):
-            name += "_"
-        parts[name] = bed[chosen.to_numpy()]
+    for name, group in zip(file_names(sets.columns), sets, strict=True):
+        parts[f"markers_{name}"] = bed[sets[group].to_numpy()]
     paths = [Path(folder, f"{name}.bed").expanduser() for name in parts]
     with ExitStack() as drafts:  # every file appears, or none
         for path, part in zip(paths, parts.values(), strict=True):

@@ -17,7 +17,8 @@ from anndata import AnnData
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .fragments import count_fragments, stream_fragments
+from .counting import count_fragments
+from .fragments import stream_fragments
 from .intervals import chrom_keys, merge_peaks, on_one_line, overlaps, peak_names, peak_table
 from ...common.checks import examples, require, require_memory
 from ...common.exceptions import SuspectInputWarning

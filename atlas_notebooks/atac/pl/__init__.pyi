@@ -6,3 +6,6 @@ from .diagnostics import similarity_depth as similarity_depth
 from .embeddings import before_after as before_after
 from .embeddings import links as links
 from .embeddings import umap as umap
+from .fragments import cluster_peaks as cluster_peaks
+from .fragments import gene_activity as gene_activity
+from .fragments import qc as qc

@@ -219,7 +219,7 @@ def parse_expression(
             others[table.headings[at]] = table.columns[at].to_numpy(zero_copy_only=False)
     if gene_column is not None:
         choices = name_parts(genes) | others
-        require(gene_column, [*choices, *table.select(words).headings], what="column of names")
+        require(gene_column, choices | dict.fromkeys(table.select(words).headings), what="column of names")
         genes, others = or_else(choices[gene_column], genes), {}
     expression = _values(table.select(samples), [numbers[at] for at in samples], genes)
     are_transcripts = known.has_transcripts if known else keys[at_id] in formats.TRANSCRIPT_IDS

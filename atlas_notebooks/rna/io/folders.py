@@ -21,7 +21,7 @@ from .formats import FORMATS
 from .namings import common_namings, gene_table
 
 # %% ../../../nbs/library/rna/io/folders.ipynb #22dfa02c
-_TABLE = r"\.(csv|tsv|txt|c?tab|gct|xlsx?|sf|results|counts?|htseq|fpkm_tracking)"
+_TABLE = r"\.(csv|tsv|txt|tab|gct|xlsx?|sf|results|counts?|htseq|fpkm_tracking)"
 _COMPRESSED = r"\.(gz|bz2|xz)"
 _NOT_SAMPLES = re.compile(
     r"(?i)(read_?me|md5|manifest|samples|sample[ _-]?(table|sheet|info)|meta_?data|design|tx2gene|t2g)\w*\..*"

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FORMATS', 'STAR_HEADINGS', 'TRANSCRIPT_IDS', 'ENTREZ_IDS', 'ENSEMBL_IDS', 'PROBE_IDS', 'IDS', 'SYMBOLS', 'SAMPLE_IDS',
-           'OTHER_SAMPLE_IDS', 'ABOUT_SAMPLES', 'ANNOTATION', 'POSITION', 'LOCATION', 'DETECTION', 'MEASURES',
+           'OTHER_SAMPLE_IDS', 'ABOUT_SAMPLES', 'LOCATION', 'ANNOTATION', 'POSITION', 'DETECTION', 'MEASURES',
            'TEST_RESULTS', 'SUMMARY_ROWS', 'Format', 'find_format']
 
 # %% ../../../nbs/library/rna/io/formats.ipynb #0b01a812
@@ -35,7 +35,6 @@ FORMATS = {
     "RSEM isoforms": Format("expected_count IsoPct", "transcript_id", "TPM", True),
     "RSEM genes": Format("effective_length expected_count", "gene_id", "TPM"),
     "StringTie": Format("Reference Coverage FPKM", "Gene_ID", "TPM", False, "gene_abund.tab"),
-    "Ballgown": Format("t_id num_exons cov", "t_name", "FPKM", True, "t_data.ctab"),
     "Cufflinks genes": Format("FPKM_conf_lo FPKM_conf_hi", "tracking_id", "FPKM", False, "genes.fpkm_tracking"),
     "STAR": Format("stranded_first stranded_second", "gene_id", "unstranded", False, "ReadsPerGene.out.tab"),
     "GEO sample": Format("", "ID_REF", "VALUE"),
@@ -69,12 +68,12 @@ ABOUT_SAMPLES = _keys("platform batch condition treatment tissue lineage cell_ty
 # %% ../../../nbs/library/rna/io/formats.ipynb #5d900516
 # Columns that are no sample, though they may hold numbers. These patterns match a whole `heading_key`.
 _OF = "(gene|transcript|tx|exon|feature)?"
+LOCATION = re.compile(rf"{_OF}(strand|(chr|chrom|chromosome|(chromosome)?scaffold)(name)?|seq(names?|id)|contig)")
 ANNOTATION = re.compile(
-    rf"{_OF}((effective|eff)?length|description|title|(bio)?type|strand|(chr|chrom|chromosome)(name)?|seqnames?|contig"
-    r"|version|gccontent|percentagegenegccontent|numexons|locus|taxid|arrayaddressid)"
+    rf"{LOCATION.pattern}|{_OF}((effective|eff|exonic)?len(gth)?(bp)?|description|title|(bio)?type|version|locus"
+    r"|(percentagegene)?gccontent|numexons|taxid|arrayaddressid)"
 )
 POSITION = re.compile(rf"({_OF}|chrom|chr)(start|end|stop|width)(position|pos|bp)?")
-LOCATION = re.compile(rf"{_OF}(strand|(chr|chrom|chromosome)(name)?|seqnames?|contig)")
 # What Illumina's and Affymetrix's programs put beside each sample, with its name or without.
 DETECTION = re.compile(r".*(detection(p|score)?|pval|pvalue)\d*|detectionpval.*")
 

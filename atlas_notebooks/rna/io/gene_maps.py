@@ -88,7 +88,9 @@ def translations(gene_map: GeneMap | None) -> list[Translation]:
         raise ValueError("gene_map needs two columns: the names in your data, then the names to use.")
     keys = [heading_key(heading) for heading in table.columns]
     genes = [at for known in _PLATFORM_TARGETS for at, key in enumerate(keys) if at and key in known]
-    if table.columns[0] in ("ID", "Probe Set ID"):  # As GEO and Affymetrix head their tables.
+    if table.columns[0] == 0:  # With no header, as in kallisto's transcript, gene, symbol.
+        genes = list(range(1, min(len(keys), 3)))
+    elif table.columns[0] in ("ID", "Probe Set ID"):  # As GEO and Affymetrix head their tables.
         is_platform |= bool(_PLATFORM_HEADINGS.intersection(keys) or (genes and keys[1] not in _NAMES))
     if len(keys) == 2 or not is_platform:
         genes = [1, *(at for at in genes if at != 1)]

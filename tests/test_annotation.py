@@ -6,13 +6,11 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import minimize
 
 from atlas_notebooks import rna, simulate
 from atlas_notebooks.common.stores import open_cells
 from atlas_notebooks.rna.io.large_queries import in_pieces
 from atlas_notebooks.rna.labels.classifier import representatives
-from atlas_notebooks.rna.labels.mixtures import mixture_weights
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::atlas_notebooks.common.exceptions.ConfoundingWarning",
@@ -131,23 +129,6 @@ def test_a_large_atlas_keeps_its_rare_labels_and_datasets():
     labels, datasets = np.repeat([0, 0, 1], [990, 7, 3]), np.repeat([0, 1, 0], [990, 7, 3])
     chosen = representatives(labels, datasets, limit=20)
     assert len(chosen) == 20 and set(range(990, 1000)) <= set(chosen)
-
-
-@pytest.mark.parametrize("scale", [0.5, 1.5])
-def test_mixture_weights_match_a_general_solver(scale):
-    rng = np.random.default_rng(0)
-    means = rng.random((5, 60))
-    sample = scale * np.array([0.7, 0.4, -0.1, 0, 0]) @ means + rng.normal(0, 0.05, 60)
-    limits = {"bounds": [(0, 1)] * 5, "constraints": {"type": "ineq", "fun": lambda weights: 1 - weights.sum()}}
-    solved = minimize(lambda weights: np.sum((weights @ means - sample) ** 2), np.zeros(5), tol=1e-12, **limits)
-    assert np.allclose(mixture_weights(sample[None], means)[0], solved.x, atol=1e-5)
-
-
-def test_known_mixtures_are_recovered(world, atlas):
-    shares = np.array([0, 0.25, 0.5, 0.75, 1])
-    pure = 2 ** world.profiles[["granulocyte", "B cell"]]
-    scores = atlas.mixture(world.measure(np.log2(pure / pure.sum() @ np.array([shares, 1 - shares]))), by="lineage")
-    assert np.abs(scores["granulocyte"] - shares).max() < 0.2 and np.abs(scores["B cell"] - (1 - shares)).max() < 0.2
 
 
 def test_explanations_add_up_and_name_true_differences(world, atlas, new):

@@ -26,6 +26,7 @@ from .io.gene_maps import GeneMap, GeneMaps
 from .io.large_queries import in_pieces
 from .io.matching import MIN_OVERLAP, Expression, collect, match_query
 from .labels.annotation import Annotator
+from .labels.deconvolution import Signature, mixture_fractions, rna_amounts
 from .labels.explanations import explain_label, explain_position
 from .labels.markers import find_markers
 from .labels.mixtures import mixture_scores
@@ -148,22 +149,20 @@ def _has_order(values: pd.DataFrame) -> np.ndarray:
     return ((values.count() >= MIN_GENES) & (values.min() < values.max())).to_numpy()
 
 
-def _place(atlas: "Atlas", values: pd.DataFrame, missing: Literal["ignore", "lowest"] = "ignore") -> pd.DataFrame:
+def _place(atlas: "Atlas", values: pd.DataFrame, **rules: Any) -> pd.DataFrame:
     if len(flat := values.columns[~_has_order(values)]):
         raise ValueError(
             f"{len(flat):,} samples cannot be ranked ({examples(flat)}): they have under {MIN_GENES} atlas genes, "
             "or the same value for all. Remove them, pool single cells with rna.pseudobulk, or pass strict=False."
         )
-    placed = project(values.to_numpy().T, atlas.map, atlas.kept_ranks, missing=missing)
+    placed = project(values.to_numpy().T, atlas.map, atlas.kept_ranks, **rules)
     return pd.DataFrame(placed, values.columns, atlas.explained_variance.index)
 
 
-def _place_if_ordered(
-    atlas: "Atlas", values: pd.DataFrame, missing: Literal["ignore", "lowest"] = "ignore"
-) -> pd.DataFrame:
+def _place_if_ordered(atlas: "Atlas", values: pd.DataFrame, **rules: Any) -> pd.DataFrame:
     placed = pd.DataFrame(np.nan, values.columns, atlas.explained_variance.index)
     if (ordered := _has_order(values)).any():
-        placed.iloc[ordered] = _place(atlas, values.loc[:, ordered], missing).to_numpy()
+        placed.iloc[ordered] = _place(atlas, values.loc[:, ordered], **rules).to_numpy()
     return placed
 
 
@@ -389,6 +388,7 @@ class Atlas:
         self,
         query: Expression,
         *,
+        method: Literal["auto", "paper", "neighbours"] = "auto",
         missing: Literal["ignore", "lowest"] = "ignore",
         strict: bool = True,
         gene_map: GeneMap | None = None,
@@ -398,12 +398,17 @@ class Atlas:
     ) -> pd.DataFrame:
         """Place each sample of `query` on the map: samples x PC1, PC2, ...
 
+        A bulk sample is placed by the loadings, as in the paper. A pool of cells or a single cell, known by its few
+        molecules, is placed among the atlas samples that it resembles. `method="paper"` or "neighbours" applies one
+        of those rules to every sample.
+
         Genes that a sample did not measure, absent or NaN, do not pull it aside. `missing="lowest"` is
         the paper's rule, which ranks them last. A sample that cannot be ranked, such as a cell with no count in
         any kept gene, is an error or, with `strict=False`, a row of NaN.
         """
+        require(method, ["auto", "paper", "neighbours"], what="method of projection")
         require(missing, ["ignore", "lowest"], what="rule for missing genes")
-        place = partial(_place if strict else _place_if_ordered, self, missing=missing)
+        place = partial(_place if strict else _place_if_ordered, self, method=method, missing=missing)
         return _Matching(gene_map, gene_column, layer, min_overlap).answer(query, self, place, kept=True)
 
     def annotate(
@@ -429,14 +434,30 @@ class Atlas:
         query: Expression,
         by: str,
         *,
+        method: Literal["fractions", "paper"] = "fractions",
+        rna_per_cell: Mapping[Any, float] | None = None,
         gene_map: GeneMap | None = None,
         gene_column: str | None = None,
         layer: str | None = None,
         min_overlap: float = MIN_OVERLAP,
     ) -> pd.DataFrame:
-        """Samples x labels: weights, summing to at most 1, with which the labels' mean ranks rebuild each sample."""
-        scores = partial(mixture_scores, reference=self.ranks.loc[self.genes], labels=self._column(by))
-        return _Matching(gene_map, gene_column, layer, min_overlap).answer(query, self, scores, kept=True)
+        """Samples x labels: the share of each sample's RNA that comes from each label in column `by`.
+
+        What a row lacks of 1 is the remainder, which the atlas cannot explain. With `rna_per_cell`, the amount of
+        RNA in a cell of each label in any one unit, the labels' shares become shares of cells. `method="paper"`
+        gives the published scores instead, which measure resemblance and are not fractions.
+        """
+        require(method, ["fractions", "paper"], what="method for mixtures")
+        matching, column = _Matching(gene_map, gene_column, layer, min_overlap), self._column(by)
+        if method == "paper":
+            if rna_per_cell is not None:
+                raise ValueError("The paper's scores are not shares of RNA, so rna_per_cell does not apply to them.")
+            scores = partial(mixture_scores, reference=self.ranks.loc[self.genes], labels=column)
+            return matching.answer(query, self, scores, kept=True)
+        datasets = self.labels(self.platform if self.dataset is None else self.dataset)
+        signature = Signature.fit(self.ranks.to_numpy().T, column, datasets)
+        amounts = rna_amounts(rna_per_cell, signature.names)
+        return matching.answer(query, self, partial(mixture_fractions, signature=signature, amounts=amounts))
 
     def explain(
         self,
@@ -453,7 +474,8 @@ class Atlas:
     ) -> pd.DataFrame:
         """The `n_genes` genes that contribute most to each sample's place on PC1 to PC3 or, with `by`, to its label.
 
-        `label` explains that label instead of the closest one, and `versus` its lead over another.
+        `label` explains that label instead of the closest one, and `versus` its lead over another. The place that is
+        explained is that of `project(query, method="paper")`.
         """
         matching = _Matching(gene_map, gene_column, layer, min_overlap)
         if by is not None:

@@ -221,5 +221,5 @@ def mixture(scores: pd.DataFrame, groups: Any = None, *, ax: "Axes | None" = Non
     """Heat map of `atlas.mixture`: a row for each sample, or the mean of each of `groups` (a label for each sample)."""
     in_order = np.argsort(plots.as_labels(scores.columns).codes)
     table = _by_group(scores.iloc[:, in_order].rename_axis(columns="atlas label"), groups)
-    options = {"label": "mixture score", "vmin": 0, "vmax": 1, **options}
+    options = {"label": "share", "vmin": 0, "vmax": 1, **options}
     return plots.heatmap(table, ax=ax, **options)

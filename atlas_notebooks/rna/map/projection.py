@@ -15,6 +15,7 @@ from ...common.checks import progress
 from ...common.exceptions import WeakEvidenceWarning
 from .components import MAP_COMPONENTS, Map
 from .ranks import percentiles
+from .shallow import among_neighbours, is_shallow
 
 # %% ../../../nbs/course/atlas/05_projection.ipynb #ee2358ee
 RIDGE = 0.1  # as a share of the mean eigenvalue
@@ -46,24 +47,33 @@ def _project_from(values: np.ndarray, seen: np.ndarray, fitted: Map, reference: 
 
 # %% ../../../nbs/course/atlas/05_projection.ipynb #08d67f10
 def project(
-    values: np.ndarray, fitted: Map, reference: np.ndarray, *, missing: Literal["ignore", "lowest"] = "ignore"
+    values: np.ndarray,
+    fitted: Map,
+    reference: np.ndarray,
+    *,
+    method: Literal["auto", "paper", "neighbours"] = "auto",
+    missing: Literal["ignore", "lowest"] = "ignore",
 ) -> np.ndarray:
     """Coordinates (samples, components) of `values` (samples, atlas genes), in which NaN means not measured.
 
-    `reference` (atlas samples, atlas genes) is what `fitted` was fitted to. `missing="lowest"` is the
-    paper's rule: genes that were not measured rank below all others.
+    `reference` (atlas samples, atlas genes) is what `fitted` was fitted to. `method="paper"` applies the loadings,
+    "neighbours" places a sample among the atlas samples that it resembles, and "auto" does that only for shallow
+    samples. `missing="lowest"` is the paper's rule: genes that were not measured rank below all others.
     """
+    shallow = is_shallow(values, fitted.centre) if method == "auto" else np.full(len(values), method == "neighbours")
     if missing == "lowest":
         values = np.where(np.isnan(values), -np.inf, values)
     unmeasured = np.isnan(values)
-    alike: dict[bytes, list[int]] = {}
+    alike: dict[tuple[bytes, bool], list[int]] = {}
     for row, pattern in enumerate(np.packbits(unmeasured, axis=1)):
-        alike.setdefault(pattern.tobytes(), []).append(row)
+        alike.setdefault((pattern.tobytes(), shallow[row]), []).append(row)
     coordinates = np.empty((len(values), fitted.loadings.shape[1]))
     errors = np.zeros(len(values))
     for rows in progress(alike.values(), desc="Sets of missing genes"):
         seen = ~unmeasured[rows[0]]
-        if seen.all():
+        if shallow[rows[0]]:
+            coordinates[rows] = among_neighbours(values[np.ix_(rows, seen)], seen, reference, fitted.coordinates)
+        elif seen.all():
             coordinates[rows] = (percentiles(values[rows]) - fitted.centre) @ fitted.loadings
         else:
             coordinates[rows], errors[rows] = _project_from(values[np.ix_(rows, seen)], seen, fitted, reference)

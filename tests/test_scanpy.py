@@ -37,7 +37,7 @@ def test_scanpy_works_unchanged(integrated, tmp_path):
         assert pd.crosstab(adata.obs[key], adata.obs.cell_type).max(axis=1).sum() > 0.9 * adata.n_obs
     assert adata.uns["paga"]["connectivities"].shape == (adata.obs.leiden.nunique(),) * 2
 
-    atac.cluster(adata)
+    atac.cluster(adata, resolution=1)  # igraph fails in PAGA if no edge joins any two clusters
     atac.transfer_labels(adata)
     adata.write_h5ad(tmp_path / "cells.h5ad")
     again = ad.read_h5ad(tmp_path / "cells.h5ad")

@@ -16,6 +16,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import ndtri
 
+from .clustering.record import stored_evidence
 from .peak_tests import HypergeometricTest, StratifiedTest, adjust, fold_changes
 from .tallies import Tally, tally
 from ..slots import find_batch_key, measured_by, measured_everywhere
@@ -118,6 +119,23 @@ def _chosen(names: pd.Index, groups: Any, against: Any, groupby: str) -> np.ndar
     return wanted
 
 
+def _beyond_chance(evidence: pd.DataFrame, names: pd.Index, wanted: np.ndarray, against: Any) -> np.ndarray:
+    """Which of the `wanted` clusters are compared with something other than pieces of their own population."""
+    rows = evidence.reindex(names)
+    population = rows["part_of"].fillna(names.to_series())
+    others = population if against is None else population[[str(against)]]
+    supported = wanted & ((others.nunique() > 1) | (population != others.iloc[0]).to_numpy())
+    if (doubtful := wanted & (~supported | (rows["verdict"] == "unsupported").to_numpy())).any():
+        warnings.warn(
+            f"The clusters {examples(names[doubtful])} differ from their nearest by no more than chance allows. They "
+            "get no markers against pieces of their own population, unless fdr=1, and any others mark that whole "
+            "population. atac.cluster without a resolution merges them.",
+            WeakEvidenceWarning,
+            stacklevel=3,
+        )
+    return supported
+
+
 def _rules(
     method: str, max_p: float, fdr: float | None, min_fold: float | None, min_share: float | None, exclusive: bool
 ) -> _Rules:
@@ -175,7 +193,8 @@ def markers(
     -------
     DataFrame
         peak, group, p_value, p_adjusted, z_score, fold_change, and the shares of cells open in and outside
-        the group, share_in and share_out. Sorted by group, strongest first.
+        the group, share_in and share_out. Sorted by group, strongest first. Clusters from `cluster` also have
+        their verdict, and pieces of one population get no markers against each other unless `fdr` is 1.
     """
     adata = open_cells(adata, layer)
     rules = _rules(method, max_p, fdr, min_fold, min_share, exclusive)
@@ -184,6 +203,8 @@ def markers(
     wanted = _chosen(names, groups, against, groupby)
     if per_batch and n_parts < 2:
         raise ValueError("Comparing batches needs at least two of them. Name their column of obs with `batch_key`.")
+    evidence = stored_evidence(adata, groupby)
+    supported = wanted if evidence is None else _beyond_chance(evidence, names, wanted, against)
     measured, shared = _measured(adata, batch.categories, apart=per_batch or not rules.published)
     n_rows = len(names) * (n_parts + 8) + min(15 * len(batch.categories), adata.n_obs)
     require_memory(4 * n_rows * adata.n_vars, job="Finding markers", remedy="Use fewer groups, batches or peaks.")
@@ -205,11 +226,15 @@ def markers(
             tables.append(_marker_table(counts, tested, measured, rules))
 
     table, keys = pd.concat(tables), ["batch", "group"] if per_batch else ["group"]
+    if rules.fdr < 1:
+        table = table[supported[table["group"]]]
     if exclusive and len(comparisons) > 1:
         table = table.sort_values("fold_change", ascending=False, kind="stable").drop_duplicates([*keys[:-1], "peak"])
     table = table.sort_values([*keys, "p_value", "z_score"], ascending=[True] * (len(keys) + 1) + [False])
     table["peak"] = adata.var_names.to_numpy()[table["peak"]]
     table["group"] = pd.Categorical.from_codes(table["group"], names).set_categories(names[wanted])
+    if evidence is not None:
+        table["verdict"] = pd.Categorical(table["group"].astype(str).map(evidence["verdict"]))
     if per_batch:
         table["batch"] = pd.Categorical.from_codes(table["batch"], batch.categories)
     return table.reset_index(drop=True)

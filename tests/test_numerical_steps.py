@@ -5,11 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.manifold import trustworthiness
 
 from atlas_notebooks.atac.integration.epiconv.similarity import Draws, landmark_quota, similarity
 from atlas_notebooks.atac.integration.peak_matrix import PeakMatrix
 from atlas_notebooks.numerics.eigen import leading_eigenpairs
+from atlas_notebooks.numerics.graphs import fuzzy_graph
 from atlas_notebooks.numerics.kernels import STRIPE
+from atlas_notebooks.numerics.layout import layout
 from atlas_notebooks.numerics.neighbours import nearest, top_k
 
 seeds = st.integers(0, 2**32 - 1)
@@ -78,3 +81,19 @@ def test_fuzzy_graph_is_that_of_umap():
     with_self = {"knn_indices": np.c_[np.arange(300), found], "knn_dists": np.c_[np.zeros(300), distances]}
     expected = fuzzy_simplicial_set(points, 21, None, "euclidean", **with_self)[0]
     assert abs(fuzzy_graph(found, distances) - expected).max() < 1e-3
+
+
+def test_the_layout_keeps_neighbours_as_well_as_that_of_umap():
+    from umap import UMAP
+
+    rng = np.random.default_rng(0)
+    points = np.sin(rng.uniform(0, 6, (900, 2)) @ rng.normal(size=(2, 12)))  # a folded sheet
+    scores = [
+        trustworthiness(points, positions, n_neighbors=15)
+        for positions in (
+            layout(fuzzy_graph(*nearest(points, 20)), points),
+            UMAP(n_neighbors=21, min_dist=0.3, random_state=0, n_jobs=1).fit_transform(points),
+            points[:, :2],
+        )
+    ]
+    assert scores[0] > scores[1] - 0.01 > scores[2] + 0.05

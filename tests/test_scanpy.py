@@ -8,8 +8,8 @@ import scanpy as sc
 from scipy import sparse
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.biology.layout import layout
 from atlas_notebooks.numerics.graphs import fuzzy_graph
+from atlas_notebooks.numerics.layout import layout
 from atlas_notebooks.numerics.neighbours import nearest
 
 

@@ -30,5 +30,6 @@ from .io.gene_models import read_genes as read_genes
 from .io.peak_calling import call_peaks as call_peaks
 from .io.reading import read as read
 from .quality.cutoffs import suggest_cutoffs as suggest_cutoffs
+from .quality.doublets import doublets as doublets
 from .quality.filtering import filter_cells as filter_cells
 from .quality.qc import qc as qc

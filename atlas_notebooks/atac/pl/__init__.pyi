@@ -3,6 +3,7 @@ from .diagnostics import eigenvectors as eigenvectors
 from .diagnostics import lisi as lisi
 from .diagnostics import markers as markers
 from .diagnostics import similarity_depth as similarity_depth
+from .doublet_scores import doublets as doublets
 from .embeddings import before_after as before_after
 from .embeddings import links as links
 from .embeddings import umap as umap

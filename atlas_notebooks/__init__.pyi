@@ -4,3 +4,4 @@ from . import simulate as simulate
 from .bridging import bridge as bridge
 from .common import exceptions as exceptions
 from .common.stores import open_cells as open_cells
+from .naming import name_clusters as name_clusters

@@ -33,6 +33,7 @@ USES = {
     "rna.atlas": ["rna.explorer", "rna.storage", "rna.pooling"],
     "rna.pl": ["rna.atlas"],
     "bridging": ["atac.biology", "rna.atlas"],
+    "naming": ["rna.atlas"],
 }
 
 

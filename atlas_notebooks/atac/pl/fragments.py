@@ -84,6 +84,8 @@ def qc(cells: pd.DataFrame | AnnData, cutoffs: pd.DataFrame | None = None, *, ax
         _draw_limits(panel, cutoffs, metric, along="y")
     for panel, (name, counts) in zip(axes[1 + len(metrics) :], profiles.items(), strict=True):
         _draw_profile(panel, name, counts)
+    for panel in axes:
+        panel.tick_params(which="minor", labelbottom=False, labelleft=False)
     return axes
 
 # %% ../../../nbs/library/atac/pl/fragments.ipynb #90670055

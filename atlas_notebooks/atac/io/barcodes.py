@@ -47,7 +47,9 @@ def barcode_list(barcodes: Barcodes, *, like: Iterable[str] = ()) -> pd.Index:
     """
     if isinstance(barcodes, str | os.PathLike):
         with reading(barcodes) as file:
-            table = parse_names(read_text(file), whole_lines=not re.fullmatch("[^,; ]+", "".join(like)))
+            text = read_text(file)
+            table = parse_names(text, whole_lines=not re.fullmatch("[^,; ]+", "".join(like)))
+            table = table if barcode_column(table).is_unique else parse_names(text)
             barcodes = barcode_column(_flagged(table))
     elif isinstance(barcodes, pd.DataFrame | AnnData):
         table = barcodes.obs if isinstance(barcodes, AnnData) else barcodes

@@ -151,6 +151,8 @@ def read_peaks(path: FilePath) -> pd.DataFrame:
             peaks = parse_peaks(table.iloc[:, find_column(table.columns, _PEAK_HEADINGS) or 0])
         elif 3 in table and re.search("[ACGT]{14}", table[3].iloc[0]):
             raise ValueError("its fourth column holds barcodes, so these are fragments, not peaks.")
+        elif 5 in table and (table[3] == table["chrom"]).any():
+            raise ValueError("it is BEDPE, with a pair of intervals on each line. Give a BED file of peaks.")
         else:
             peaks = coordinates(table)
     return peaks.set_axis(peak_names(peaks))

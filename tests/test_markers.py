@@ -144,7 +144,7 @@ def test_a_group_of_one_batch_is_named():
     with pytest.warns(UserWarning, match="'A2' can be tested in under two"):
         assert set(atac.conserved_markers(adata, "cell_type")["group"]) == {"A1", "B1"}
     adata.obs["cluster"] = adata.obs["batch"]
-    with pytest.warns(UserWarning, match="batch_key=None"):
+    with pytest.warns(UserWarning, match="atac.compare"):
         assert atac.markers(adata).empty
     assert len(atac.markers(adata, batch_key=None)) == len(atac.markers(adata, "batch")) > 0
 

@@ -3,6 +3,7 @@ from .assessment.audit import audit as audit
 from .assessment.lisi import lisi as lisi
 from .assessment.scores import evaluate as evaluate
 from .biology.clusters import cluster as cluster
+from .biology.conditions.compare import compare as compare
 from .biology.fragments.bigwig import export_bigwig as export_bigwig
 from .biology.fragments.cluster_peaks import call_cluster_peaks as call_cluster_peaks
 from .biology.fragments.gene_activity import gene_activity as gene_activity

@@ -1,4 +1,5 @@
 from .chromatin import scatac as scatac
+from .donors import case_control as case_control
 from .genomes import genome as genome
 from .genomes import write_fragments as write_fragments
 from .transcriptomes import World as World

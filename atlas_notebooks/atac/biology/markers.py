@@ -102,7 +102,8 @@ def _warn_if_confounded(counts: Tally, names: pd.Index, wanted: np.ndarray) -> N
     if alone.any():
         warnings.warn(
             f"The groups {examples(names[alone])} fill batches almost on their own, so their markers cannot be told "
-            "from batch effects and few will be found. Pass batch_key=None to compare across batches regardless.",
+            "from batch effects and few will be found. If they are conditions, use atac.compare, which tests them "
+            "against the variation between samples. batch_key=None would report that variation as markers.",
             ConfoundingWarning,
             stacklevel=3,
         )
@@ -165,7 +166,7 @@ def markers(
     exclusive: bool = True,
     layer: str | None = None,
 ) -> pd.DataFrame:
-    """Find the peaks that are more open in a group of cells than in the rest.
+    """Find the peaks that are more open in a group of cells than in the rest. For conditions, use `compare`.
 
     Parameters
     ----------

@@ -1,3 +1,4 @@
+from .conditions import volcano as volcano
 from .diagnostics import audit as audit
 from .diagnostics import eigenvectors as eigenvectors
 from .diagnostics import lisi as lisi

@@ -1,0 +1,1 @@
+"""Conditions with replicates: the design, the test, and `compare`."""

@@ -14,6 +14,7 @@ USES = {
     "common": [],
     "numerics": ["common"],
     "workflows": ["common"],
+    "course": ["common"],
     "simulate": ["numerics"],
     "atac.slots": ["numerics"],
     "atac.io": ["atac.slots"],

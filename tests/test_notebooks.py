@@ -1,5 +1,6 @@
 """Every notebook runs under papermill, and the package is exactly what the notebooks export."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -9,15 +10,36 @@ import nbformat
 import papermill
 import pytest
 
+from atlas_notebooks.course import NOT_YET, RIGHT
+
 ROOT = Path(__file__).resolve().parents[1]
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 
 
+def with_solutions(path):
+    """The notebook, in which each exercise's check is followed by the solutions and by the same check again."""
+    notebook, cells = nbformat.read(path, 4), []
+    linked = re.search(r"\]\((\S*solutions/\S+\.py)\)", "".join(cell.source for cell in notebook.cells))
+    for cell in notebook.cells:
+        cells.append(cell)
+        if linked and cell.source.startswith("with check():"):
+            cells += map(nbformat.v4.new_code_cell, [(path.parent / linked[1]).read_text("utf-8"), cell.source])
+    notebook.cells = cells
+    return notebook, bool(linked)
+
+
 @each_notebook
 def test_runs(path, tmp_path):
+    """Each stub of a lesson fails its check, and each solution passes it."""
+    notebook, has_exercises = with_solutions(path)
     parameters = {"output_dir": str(tmp_path / "results")} if path.parent.name == "workflows" else {}
-    papermill.execute_notebook(path, tmp_path / path.name, parameters, cwd=path.parent, progress_bar=False)
+    ran = papermill.execute_notebook(notebook, tmp_path / path.name, parameters, cwd=path.parent, progress_bar=False)
+    if has_exercises:
+        checks = [cell for cell in ran.cells if cell.source.startswith("with check():")]
+        verdicts = ["".join(output.get("text", "") for output in cell.outputs).splitlines()[-1] for cell in checks]
+        assert verdicts[1::2] == [RIGHT] * len(verdicts[::2]) and len(verdicts) >= 4
+        assert all(verdict.startswith(NOT_YET) for verdict in verdicts[::2])
 
 
 @each_notebook

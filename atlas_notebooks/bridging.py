@@ -44,7 +44,7 @@ def _annotated_pools(rna: AnnData, atlas: Atlas, by: str, size: int, rng: np.ran
     pooled = rna[np.concatenate(pools)].copy()
     pooled.obs["pool"] = np.repeat(np.arange(len(pools)), size)
     sums = pseudobulk(pooled, "pool", size, within="cluster")
-    answers = atlas.annotate(sums, by=by)[["label", "confidence"]].astype({"label": str})
+    answers = atlas.annotate(sums, by=by, broader=False)[["label", "confidence"]].astype({"label": str})
     return answers.assign(cluster=sums.obs["cluster"].astype(str))
 
 

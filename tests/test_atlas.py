@@ -128,7 +128,6 @@ def test_centred_values_are_refused_and_negative_logs_are_not(world, atlas, quer
         (lambda s: pd.concat([s, s["arm"]], axis=1), {}, "several columns called 'arm'"),
         (lambda s: s[1:], {}, "missing from the sample table.*study01_1"),
         (lambda s: s.reset_index(drop=True), {}, "matched by name"),
-        (lambda s: s.assign(platform="only"), {}, "single platform"),
         (lambda s: s.assign(platform=s["platform"].shift()), {}, "no label.*study01_1"),
         (lambda s: s, {"threshold": 0}, "No gene passes.*Raise the threshold"),
         (lambda s: s, {"threshold": 20}, "from 0 to 1"),

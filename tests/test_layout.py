@@ -26,7 +26,7 @@ USES = {
     "rna.io": ["numerics"],
     "rna.pooling": ["numerics"],
     "rna.map": ["numerics"],
-    "rna.labels": ["rna.map"],
+    "rna.labels": ["rna.map", "rna.pooling"],
     "rna.tree": ["rna.labels"],
     "rna.storage": ["rna.map"],
     "rna.expression": ["rna.io", "rna.map"],

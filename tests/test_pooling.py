@@ -34,8 +34,8 @@ def test_pools_are_disjoint_sums_and_every_cell_is_accounted_for(cells, tmp_path
     assert_exact(pools, cells)
     assert list(pools.obs) == ["cluster", "donor", "kind", "n_cells"]
     back = pooling.to_cells(pools.obs[["cluster", "donor"]], pools)
-    pooled = back["cluster"].notna()
-    assert back[pooled].to_numpy().tolist() == cells.obs.loc[pooled, ["cluster", "donor"]].to_numpy().tolist()
+    pooled = pools.uns["pseudobulk"]["cells"]["pool"].notna()
+    assert back.to_numpy().tolist() == cells.obs[["cluster", "donor"]].to_numpy().tolist()
     groups = pools.uns["pseudobulk"]["groups"]
     assert list(groups["n_left_over"]) == list(cells.obs.groupby(["cluster", "donor"]).size() % 7)
     assert groups["n_left_over"].sum() == (~pooled).sum()

@@ -6,6 +6,7 @@
 __all__ = ['Datasets', 'Atlas']
 
 # %% ../../nbs/library/rna/atlas.ipynb #c0e01db0
+import re
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -26,8 +27,10 @@ from .io.gene_maps import GeneMap, GeneMaps
 from .io.large_queries import in_pieces
 from .io.matching import MIN_OVERLAP, Expression, collect, match_query
 from .labels.annotation import Annotator
+from .labels.cell_references import pooled_cells
 from .labels.deconvolution import Signature, mixture_fractions, rna_amounts
 from .labels.explanations import explain_label, explain_position
+from .labels.hierarchy import branch_groups, coarser_columns, groups_of
 from .labels.markers import find_markers
 from .labels.mixtures import mixture_scores
 from .map.components import MAP_COMPONENTS, MIN_GENES, Map, component_names, fit_map
@@ -53,8 +56,9 @@ from .tree.stability import Stability
 def _description(atlas: "Atlas") -> list[str]:
     shares = ", ".join(f"{name} {share:.0%}" for name, share in atlas.explained_variance[:MAP_COMPONENTS].items())
     datasets = f" in {atlas.samples[atlas.dataset].nunique():,} datasets" if atlas.dataset else ""
+    n_platforms = atlas.samples[atlas.platform].nunique()
     lines = [
-        f"Atlas of {len(atlas.samples):,} samples{datasets} on {atlas.samples[atlas.platform].nunique()} platforms",
+        f"Atlas of {len(atlas.samples):,} samples{datasets} on {n_platforms} platform{'s' * (n_platforms > 1)}",
         f"Genes: {len(atlas.genes):,} of {len(atlas.ranks):,} kept, at platform fraction <= {atlas.threshold}",
         f"Variance on the map: {shares}",
         f"Annotations: {examples(atlas.samples.columns, 8)}",
@@ -92,11 +96,6 @@ def _filter(ranks: pd.DataFrame, platforms: pd.Categorical, threshold: float) ->
     """The platform fraction of each gene of `ranks` (genes, samples), if enough of them pass `threshold`."""
     if len(platforms) <= MAP_COMPONENTS:
         raise CannotBuild(f"A map needs at least {MAP_COMPONENTS + 1} samples, and there are {len(platforms)}.")
-    if len(platforms.categories) < 2:
-        raise CannotBuild(
-            f"All samples are on a single platform, {platforms[0]!r}, and the gene filter needs at least two. "
-            "Add samples from another platform, or name a column of datasets or batches as the platform."
-        )
     fraction = pd.Series(platform_fraction(ranks.to_numpy().T, platforms.codes), ranks.index, name="platform_fraction")
     n_kept = (fraction <= threshold).sum()
     if n_kept < MIN_GENES:
@@ -110,6 +109,16 @@ def _filter(ranks: pd.DataFrame, platforms: pd.Categorical, threshold: float) ->
             "platform holds several cell types."
         )
     return fraction
+
+
+def _with_platform(samples: pd.DataFrame, dataset: str | None) -> tuple[pd.DataFrame, str]:
+    """`samples` and its column of platforms, when the user names none: "platform", the datasets, or a new one."""
+    if "platform" in samples:
+        return samples, "platform"
+    named_so = [key for key in samples if re.search("platform|technology|gpl|chip", str(key), re.IGNORECASE)]
+    if likely := [key for key in named_so if samples[key].nunique() > 1]:
+        raise ValueError(f"There is no column of samples called 'platform'. Did you mean platform={likely[0]!r}?")
+    return (samples, dataset) if dataset else (samples.assign(platform="one platform"), "platform")
 
 
 def _ranked(table: pd.DataFrame) -> pd.DataFrame:
@@ -166,6 +175,24 @@ def _place_if_ordered(atlas: "Atlas", values: pd.DataFrame, **rules: Any) -> pd.
     return placed
 
 
+def _broader_levels(atlas: "Atlas", by: str, broader: bool | str) -> list[pd.Series]:
+    """The groupings of the labels in `by` from which `annotate` may answer."""
+    column = atlas._column(by)
+    if isinstance(broader, str):
+        if (groups := groups_of(column, atlas._column(broader))) is None:
+            raise ValueError(
+                f"Column {broader!r} is not coarser than {by!r}: each label must lie in one of its groups."
+            )
+        return [groups]
+    if not broader:
+        return []
+    by_depth: dict[int, dict[str, pd.Index]] = {}
+    for path, level in list(atlas.walk())[1:]:
+        by_depth.setdefault(path.count(" > "), {})[path.removeprefix(f"{ROOT} > ")] = level.ranks.columns
+    columns = coarser_columns(atlas.samples.loc[column.index], by, atlas.labels(atlas.dataset or atlas.platform))
+    return [*columns, *(branch_groups(column, branches) for branches in by_depth.values())]
+
+
 def _routed(atlas: "Atlas", values: pd.DataFrame) -> pd.DataFrame:
     """Each sample's route, and its place on the map where it ended: NaN if it cannot be ranked there."""
     ends = route(atlas, values)
@@ -218,7 +245,7 @@ class Atlas:
         expression: Datasets,
         samples: pd.DataFrame | None = None,
         *,
-        platform: str = "platform",
+        platform: str | None = None,
         dataset: str | None = None,
         threshold: float = 0.2,
         n_components: int = 10,
@@ -226,6 +253,7 @@ class Atlas:
         gene_map: GeneMaps | None = None,
         gene_column: str | None = None,
         layer: str | None = None,
+        pool: bool = True,
     ) -> Self:
         """Rank each sample, drop the genes that depend on the platform, and map the rest.
 
@@ -234,32 +262,39 @@ class Atlas:
         expression : DataFrame (genes, samples), AnnData (samples, genes), or a dict or list of them.
             Genes with a value in every sample are used; `gene_costs` says which dataset lacks how many.
         samples : the sample table, matched by name. By default the `obs` of each AnnData.
-        platform, dataset : its columns that name them. `dataset` defaults to a column "dataset", if there is one.
+        platform, dataset : its columns that name them, by default those called so. With no column of platforms, each
+            dataset counts as one. With a single platform there is nothing to filter, and all genes that vary are kept.
         threshold : keep the genes with at most this share of their variance between platforms.
         n_components : how many principal components to keep. The first three are the map.
         label_keys : the columns to check for confounding with platform. By default, all that look like labels.
         gene_map : a table of old and new gene names, or one for each dataset in a dict or list like `expression`.
-        gene_column, layer : the column that holds the gene names, and the AnnData layer to use.
+        gene_column, layer : the column that holds the gene names, and the AnnData layer to use, or "raw".
+        pool : whether an AnnData of single cells, described by its own `obs`, is summed into pools of like cells.
         """
         _require_threshold(threshold)
         if n_components < MAP_COMPONENTS:
             raise ValueError(f"n_components must be at least {MAP_COMPONENTS}, the size of the map.")
+        if pool and samples is None:
+            expression = pooled_cells(expression, layer)
         table, annotations, costs = collect(
             expression, samples, dataset=dataset, gene_map=gene_map, gene_column=gene_column, layer=layer
         )
         if len(repeated := annotations.columns[annotations.columns.duplicated()]):
             raise ValueError(f"The sample table has several columns called {examples(repeated)}. Rename or drop them.")
         keys = [label_keys] if isinstance(label_keys, str) else None if label_keys is None else list(label_keys)
-        for key in [platform, *(keys or [])]:
-            require(key, annotations.columns, what="column of samples")
         if dataset is not None:
             labels(annotations, dataset, where="samples")
-        has_datasets = "dataset" in annotations and annotations["dataset"].notna().all()
+        elif "dataset" in annotations and annotations["dataset"].notna().all():
+            dataset = "dataset"
+        if platform is None:
+            annotations, platform = _with_platform(annotations, dataset)
+        for key in [platform, *(keys or [])]:
+            require(key, annotations.columns, what="column of samples")
         atlas = cls.from_ranks(
             _ranked(table),
             annotations,
             platform=platform,
-            dataset=dataset or ("dataset" if has_datasets else None),
+            dataset=dataset,
             threshold=threshold,
             n_components=n_components,
             gene_costs=costs,
@@ -416,6 +451,7 @@ class Atlas:
         query: Expression,
         by: str,
         *,
+        broader: bool | str = True,
         gene_map: GeneMap | None = None,
         gene_column: str | None = None,
         layer: str | None = None,
@@ -423,11 +459,14 @@ class Atlas:
     ) -> pd.DataFrame:
         """Label each sample of `query` from column `by` of the sample table, or call it "unknown".
 
-        The result has `label`, `confidence`, `runner_up`, the nearest atlas samples and more: see
+        The result has `label`, `confidence`, the `reason` for any doubt, the nearest atlas samples and more: see
         `Annotator.annotate`. It uses all common genes. Atlas samples with no label are not learnt from.
+
+        Where only a group of labels is sure, the answer is that group's name in a coarser column, or its branch of
+        the tree. `broader` may name the one column to use, or be False to get only the labels of `by`.
         """
-        annotator = self.annotator(self._column(by))
-        return _Matching(gene_map, gene_column, layer, min_overlap).answer(query, self, annotator.annotate)
+        answer = partial(self.annotator(self._column(by)).annotate, levels=_broader_levels(self, by, broader))
+        return _Matching(gene_map, gene_column, layer, min_overlap).answer(query, self, answer)
 
     def mixture(
         self,
@@ -579,11 +618,14 @@ class Atlas:
         gene_map: GeneMaps | None = None,
         gene_column: str | None = None,
         layer: str | None = None,
+        pool: bool = True,
     ) -> "Atlas":
         """A new atlas of these samples and more, given as in `build`, turned to face the same way as this one.
 
         The tree is rebuilt too. A new sample joins the branches that `route` would choose for it.
         """
+        if pool and samples is None:
+            expression = pooled_cells(expression, layer, prefix=f"added_{len(self.samples)}_")
         table, added, _ = collect(
             expression, samples, dataset=self.dataset, gene_map=gene_map, gene_column=gene_column, layer=layer
         )

@@ -16,7 +16,7 @@ import pandas as pd
 
 from ...common.checks import examples
 from ...common.gene_names import gene_keys
-from ...common.layers import matrix_of
+from ...common.layers import matrix_of, with_raw
 from ...common.tables.headers import heading_key
 from .formats import TRANSCRIPT_IDS
 from atlas_notebooks.rna.io.other_names import (
@@ -85,6 +85,7 @@ def _from_frame(table: pd.DataFrame, source: str) -> Dataset:
 
 def as_dataset(data: Expression, source: str, layer: str | None) -> Dataset:
     """`data` as a `Dataset` that messages call `source`."""
+    data = with_raw(data, layer)
     if isinstance(data, pd.Series):
         data = data.to_frame("sample" if data.name is None else data.name)
     if isinstance(data, pd.DataFrame):

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ...common.layers import with_raw
+from ...common.stores import open_cells
 from ...numerics.blocks import cell_blocks
 
 # %% ../../../nbs/library/rna/io/large_queries.ipynb #c8a7ce05
@@ -23,7 +25,8 @@ def in_pieces(
 
     `answer` returns rows for each sample that it is given. Pieces keep the matrix in `layer`, and all of `var`.
     """
-    if not hasattr(query, "obs_names") or query.n_obs * query.n_vars <= piece_size:
+    query = with_raw(query, layer)
+    if not isinstance(query, AnnData) or open_cells(query, layer).n_obs * query.n_vars <= piece_size:
         return answer(query)
     answers, blocks = [], cell_blocks(query, layer)
     for block, rows in blocks.map(_as_they_are, desc="Answering samples"):

@@ -18,7 +18,7 @@ from ...common.checks import examples
 from ...common.exceptions import DroppedDataWarning
 from ...common.gene_names import gene_keys
 from ...common.labels import labels
-from .centring import refuse_centred
+from .centring import refuse_centred, refuse_rescaled
 from .dataset import Dataset, Expression, as_dataset, outer_join
 from .gene_maps import GeneMap, GeneMaps, translations, translations_by_dataset
 from .namings import Naming, common_namings, gather, gene_table, namings
@@ -124,19 +124,19 @@ def _complete_genes(table: pd.DataFrame, groups: pd.Categorical) -> tuple[pd.Dat
 
 
 def _check_values(table: pd.DataFrame, groups: pd.Categorical) -> None:
-    """Refuse samples whose genes have no order, and groups of samples that were centred by gene."""
+    """Refuse samples whose genes have no order, and groups of samples that were centred or scaled by gene."""
     values = table.to_numpy()
     lowest = values.min(axis=0)
     if len(flat := table.columns[lowest == values.max(axis=0)]):
         raise ValueError(f"Every gene has the same value in {len(flat):,} samples: {examples(flat)}. Remove them.")
-    if lowest.min() >= 0:
-        return
     values = values[:: max(len(values) // 500, 1)]
     unsigned = values[:, lowest >= 0][:, :50]
     typical = pd.DataFrame(unsigned).rank().mean(axis=1).to_numpy() if unsigned.size else None
     for code, name in enumerate(groups.categories):
         source = f"dataset {name!r}" if len(groups.categories) > 1 else "the data"
+        refuse_rescaled(values[:, groups.codes == code], source=source)
         refuse_centred(values[:, (groups.codes == code) & (lowest < 0)], typical, source=source)
+    refuse_rescaled(values, source="the data")
     refuse_centred(values, source="the data")
 
 # %% ../../../nbs/library/rna/io/matching.ipynb #041f4601
@@ -272,5 +272,6 @@ def match_query(
             "of the atlas's genes. A missing value means 'not measured'. Remove those samples or, if it means "
             "'not detected', fill it with the sample's lowest value."
         )
+    refuse_rescaled(values, source="the query")
     refuse_centred(values, typical, source="the query")
     return pd.DataFrame(values, index=wanted, columns=dataset.samples.index, copy=False)

@@ -44,8 +44,8 @@ def explain_label(
         if name is not None:
             require(str(name), names, what="label")
     tables = {}
-    for view, fit, rows, ranks in annotator.fitted(values):
-        weights, genes = fit.scorer.weights, annotator.genes[view.seen]
+    for fit, rows, ranks in annotator.fitted(values):
+        weights, genes = fit.scorer.weights, fit.genes
         against = 0 if versus is None else weights[:, names.get_loc(str(versus))]
         for row, own, best in zip(rows, ranks, fit.scorer(ranks).argmax(axis=1), strict=True):
             code = best if label is None else names.get_loc(str(label))

@@ -45,10 +45,12 @@ def find_markers(ranks: pd.DataFrame, labels: Any, *, platforms: Any, n_genes: i
     if n_genes is not None and n_genes < 1:
         raise ValueError(f"n_genes must be at least 1, or None for all markers, not {n_genes}.")
     codes, names = label_codes(labels)
-    effects = platform_effects(ranks.to_numpy().T, codes, label_codes(platforms)[0])
+    platform_codes, platform_names = label_codes(platforms)
+    effects = platform_effects(ranks.to_numpy().T, codes, platform_codes)
     if not effects:
         raise ValueError("No platform holds two of the groups, so a marker cannot be told from a platform's bias.")
-    if unproven := [name for code, name in enumerate(names) if len(effects.get(code, ())) < 2]:
+    needed = min(2, len(platform_names))
+    if unproven := [name for code, name in enumerate(names) if len(effects.get(code, ())) < needed]:
         warnings.warn(
             f"These groups meet others on fewer than two platforms: {examples(unproven)}. Their markers are "
             "unconfirmed (n_platforms is 1) or absent. Add samples of them from other platforms.",

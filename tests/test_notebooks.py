@@ -14,7 +14,11 @@ from atlas_notebooks.course import NOT_YET, RIGHT
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
-each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+LIBRARY = [path for path in NOTEBOOKS if path.is_relative_to(ROOT / "nbs" / "library")]
+
+
+def each(paths):
+    return pytest.mark.parametrize("path", sorted(paths), ids=lambda path: f"{path.parent.name}/{path.stem}")
 
 
 def with_solutions(path):
@@ -29,12 +33,24 @@ def with_solutions(path):
     return notebook, bool(linked)
 
 
-@each_notebook
+@each({path.parent for path in LIBRARY})
+def test_library_runs(path):
+    """Starting a kernel takes longer than a library notebook, so a folder shares one, emptied between notebooks."""
+    together = nbformat.read(ROOT / "nbs" / "index.ipynb", 4)
+    together.cells = []
+    for member in sorted(path.glob("*.ipynb")):
+        together.cells += [nbformat.v4.new_code_cell("%reset -f"), *nbformat.read(member, 4).cells]
+    for number, cell in enumerate(together.cells):
+        cell.id = str(number)
+    papermill.execute_notebook(together, None, cwd=path, progress_bar=False)
+
+
+@each(set(NOTEBOOKS) - set(LIBRARY))
 def test_runs(path, tmp_path):
     """Each stub of a lesson fails its check, and each solution passes it."""
     notebook, has_exercises = with_solutions(path)
     parameters = {"output_dir": str(tmp_path / "results")} if path.parent.name == "workflows" else {}
-    ran = papermill.execute_notebook(notebook, tmp_path / path.name, parameters, cwd=path.parent, progress_bar=False)
+    ran = papermill.execute_notebook(notebook, None, parameters, cwd=path.parent, progress_bar=False)
     if has_exercises:
         checks = [cell for cell in ran.cells if cell.source.startswith("with check():")]
         verdicts = ["".join(output.get("text", "") for output in cell.outputs).splitlines()[-1] for cell in checks]
@@ -42,7 +58,7 @@ def test_runs(path, tmp_path):
         assert all(verdict.startswith(NOT_YET) for verdict in verdicts[::2])
 
 
-@each_notebook
+@each(NOTEBOOKS)
 def test_is_stored_with_clean_outputs(path):
     outputs = [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
     assert outputs

@@ -124,6 +124,24 @@ def test_a_loaded_atlas_answers_identically(world, tmp_path):
     assert repr(rna.Atlas.load(tmp_path / "again.h5ad")) == repr(atlas)
 
 
+def test_intervals_tuples_and_the_label_na_come_back_as_they_were(tmp_path):
+    world = simulate.expression(200, 6)
+    samples, numbers = world.samples.rename(columns={"platform": ("made", "on")}), np.arange(len(world.samples))
+    samples["age"] = pd.cut(numbers, [0, 17.5, 65, np.inf], right=False)
+    samples["season"] = pd.cut(pd.date_range("2020", periods=len(numbers), tz="UTC"), 2)
+    samples["dose"] = pd.Series(pd.interval_range(-3, periods=len(numbers)), samples.index)
+    samples["range"] = pd.Series(pd.interval_range(0.1, periods=len(numbers), freq=1 / 3), samples.index).shift()
+    samples["day", 1] = pd.Categorical([(number % 2, "h") for number in numbers])
+    samples["pair"] = [(number % 2, ("a", "b")) for number in numbers.tolist()]
+    samples["region"] = np.where(numbers % 2, "NA", "x" * 300)
+    atlas = rna.Atlas.build(world.expression, samples, platform=("made", "on"), label_keys=[("day", 1)])
+    atlas.recurse(by="region").save(tmp_path / "atlas.h5ad")
+    loaded = rna.Atlas.load(tmp_path / "atlas.h5ad")
+    assert_frame_equal(loaded.samples, samples, check_exact=True)
+    assert list(loaded.samples["pair"]) == list(samples["pair"]) and set(loaded.children) == {"NA", "x" * 300}
+    assert (loaded.platform, loaded.label_keys, repr(loaded)) == (atlas.platform, atlas.label_keys, repr(atlas))
+
+
 def test_saving_never_costs_an_existing_file(atlas, tmp_path, monkeypatch):
     def interrupted(self, path):
         path.write_text("half")
@@ -145,6 +163,7 @@ def test_a_version_1_file_still_loads():
     for _, level in atlas.walk():
         assert_frame_equal(level.project(level.ranks), level.coordinates)
     assert atlas.samples.loc["study01_1", "lineage"] == "monocyte"
+    assert (atlas.mixture(atlas.ranks, by="lineage").idxmax(axis=1) == atlas.samples["lineage"]).all()
 
 
 def edit(name, value):

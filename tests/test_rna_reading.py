@@ -200,3 +200,13 @@ def test_real_10x_file_and_folder_agree(shared, h5, folder, shape):
     first, second = (rna.read(shared / "data/formats/rna/10x" / name).to_df() for name in (h5, folder))
     assert first.shape == shape
     pd.testing.assert_frame_equal(first, second)
+
+
+@pytest.mark.parametrize("text", ['sample,region\ns1,NA\ns2,"EU"\n', '"","region"\n"s1","NA"\n"s2","EU"\n'])
+def test_the_label_na_stays_text_unless_r_wrote_it_for_a_gap(tmp_path, text):
+    path = tmp_path / "samples.csv"
+    path.write_text(text)
+    with pytest.warns(UserWarning, match="'region' has the label 'NA'"):
+        assert list(rna.read_samples(path)["region"]) == ["NA", "EU"]
+    path.write_text('"","region"\n"s1",NA\n"s2","EU"\n')
+    assert list(rna.read_samples(path)["region"].isna()) == [True, False]

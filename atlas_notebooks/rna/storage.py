@@ -22,20 +22,44 @@ from .map.components import Map
 if TYPE_CHECKING:
     from atlas_notebooks.rna.atlas import Atlas
 
-# %% ../../nbs/library/rna/storage.ipynb #31584afa
+# %% ../../nbs/library/rna/storage.ipynb #92a4f7bd
 def _pack_column(column: pd.Series | pd.Index) -> dict[str, Any]:
     values = [None if missing else value for value, missing in zip(column.tolist(), column.isna(), strict=True)]
     packed = {"name": column.name, "dtype": str(column.dtype), "values": values}
     if isinstance(column.dtype, pd.CategoricalDtype):
-        packed |= {"categories": column.dtype.categories.tolist(), "ordered": column.dtype.ordered}
-    return packed
+        kinds = column.dtype.categories
+        packed |= {"categories": kinds.tolist(), "categories_dtype": str(kinds.dtype), "ordered": column.dtype.ordered}
+    return packed | {"has_tuples": any(isinstance(value, tuple) for value in values)}
+
+
+def _hashable(value: Any) -> Any:
+    """A name or a label as it was before JSON turned its tuples into lists."""
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+
+
+def _typed(values: list[Any], dtype: str) -> pd.Series:
+    column = pd.Series([np.nan if value is None else value for value in values], dtype=object)
+    if dtype.startswith("interval"):  # each was written as "(0, 1]"
+        kind = pd.IntervalDtype(dtype)
+        ends = [column.dropna().str[1:-1].str.split(", ").str[side].astype(kind.subtype) for side in (0, 1)]
+        intervals = pd.arrays.IntervalArray.from_arrays(*ends, closed=kind.closed)
+        return pd.Series(intervals, ends[0].index).reindex(column.index)
+    # pandas 2 has no "str" dtype, and would turn each gap into the text "nan".
+    return column.infer_objects() if dtype == "str" else column.astype(dtype)
 
 
 def _unpack_column(packed: dict[str, Any]) -> pd.Series:
-    column = pd.Series([np.nan if value is None else value for value in packed["values"]], dtype=object)
-    dtype = pd.CategoricalDtype(packed["categories"], packed["ordered"]) if "categories" in packed else packed["dtype"]
-    # pandas 2 has no "str" dtype, and would turn each gap into the text "nan".
-    return (column.infer_objects() if dtype == "str" else column.astype(dtype)).rename(packed["name"])
+    values = packed["values"]
+    if "categories" in packed:
+        kinds = [_hashable(kind) for kind in packed["categories"]]
+        code_of = {kind: code for code, kind in enumerate(kinds)}
+        categories = pd.Index(_typed(kinds, packed.get("categories_dtype", "str")))
+        codes = [code_of.get(_hashable(value), -1) for value in values]
+        column = pd.Series(pd.Categorical.from_codes(codes, categories, packed["ordered"]))
+    else:
+        column = _typed([_hashable(value) for value in values] if packed.get("has_tuples") else values, packed["dtype"])
+    column.name = _hashable(packed["name"])
+    return column
 
 
 def _pack_table(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -82,7 +106,8 @@ def _for_other_tools(atlas: "Atlas") -> ad.AnnData:
     obs = pd.DataFrame(index=atlas.ranks.columns.astype(str).rename(None))
     for name, column in atlas.samples.loc[atlas.ranks.columns].items():
         is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
-        stored = column.to_numpy() if is_plain else pd.Categorical(column.astype(str).where(column.notna(), ""))
+        text = column.astype(object).astype(str).where(column.notna(), "")
+        stored = column.to_numpy() if is_plain else pd.Categorical(text)
         obs[str(name).replace("/", "_").strip("._") or "unnamed"] = stored
     var = atlas.platform_fraction.to_frame().assign(kept=atlas.ranks.index.isin(atlas.genes)).rename_axis(None)
     ranks = np.ascontiguousarray(atlas.ranks.to_numpy().T)
@@ -110,6 +135,9 @@ def write_atlas(atlas: "Atlas", path: FilePath, *, overwrite: bool = False) -> N
 # %% ../../nbs/library/rna/storage.ipynb #9ee1f96c
 def _unpack_level(kind: "type[Atlas]", packed: dict[str, Any], ranks: pd.DataFrame, arrays: dict[str, Any]) -> "Atlas":
     own, samples = arrays[packed["arrays"]], _unpack_table(packed["samples"])
+    settings = {name: packed[name] for name in _SETTINGS}
+    settings |= {name: _hashable(packed[name]) for name in ("platform", "dataset")}
+    settings["label_keys"] = packed["label_keys"] and [_hashable(key) for key in packed["label_keys"]]
     return kind(
         ranks=ranks if ranks.columns.equals(samples.index) else ranks[samples.index],
         samples=samples,
@@ -117,7 +145,7 @@ def _unpack_level(kind: "type[Atlas]", packed: dict[str, Any], ranks: pd.DataFra
         map=Map(*(own[name] for name in _MAP_ARRAYS)),
         gene_costs=_unpack_table(packed["gene_costs"]),
         children={name: _unpack_level(kind, child, ranks, arrays) for name, child in packed["children"].items()},
-        **{name: packed[name] for name in _SETTINGS},
+        **settings,
     )
 
 

@@ -64,7 +64,7 @@ def _sample_table(text: str, header_line: int | None) -> pd.DataFrame:
 
 # %% ../../../nbs/library/rna/io/sample_tables.ipynb #fe3d3b7b
 _LABELS = re.compile(r"(?i).*(cluster|leiden|louvain|label|type|batch|group|donor|well|(\b|_)(id|res))s?[\W\d_]*")
-_GAPS = ["", "NA", "#N/A"]
+_GAPS = ["", "#N/A"]
 
 
 def _unescaped(cells: pd.Series) -> list[str]:
@@ -88,7 +88,21 @@ def _numbers(cells: pd.Series, decimal: str | None) -> pd.Series | None:
     return numbers.astype(np.int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 
 
-def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
+def _gaps(cells: pd.Series, source: str) -> list[str]:
+    """The spellings of a gap in a column of text. NA is one only as R writes it: bare, where other text is quoted."""
+    others = cells[~cells.isin([*_GAPS, "NA"])]
+    is_quoted = (f'"{text}"' in source for text in [cells.name, *others[:1]])
+    if not (cells == "NA").any() or others.empty or (all(is_quoted) and '"NA"' not in source):
+        return [*_GAPS, "NA"]
+    warnings.warn(
+        f"Column {cells.name!r} has the label 'NA', which is kept as text. If it means 'missing', empty those cells.",
+        SuspectInputWarning,
+        stacklevel=4,
+    )
+    return _GAPS
+
+
+def _typed(cells: pd.Series, decimal: str | None, source: str) -> pd.Series:
     """A column of text as numbers or booleans if it holds nothing else, and otherwise as text."""
     if cells.str.lower().isin(["true", "false"]).all():
         return (cells.str.lower() == "true").astype(bool)
@@ -102,7 +116,7 @@ def _typed(cells: pd.Series, decimal: str | None) -> pd.Series:
             SuspectInputWarning,
             stacklevel=3,
         )
-    return pd.Series(text, index=cells.index, name=cells.name).mask(cells.isin(_GAPS).to_numpy(bool))
+    return pd.Series(text, index=cells.index, name=cells.name).mask(cells.isin(_gaps(cells, source)).to_numpy(bool))
 
 # %% ../../../nbs/library/rna/io/sample_tables.ipynb #0dff4e8b
 def read_samples(
@@ -123,7 +137,8 @@ def read_samples(
             adata = read_matrix(file, backed=True)
             adata.file.close()
             return adata.obs
-        table = _sample_table(read_text(file, sheet=sheet), header_line)
+        source = read_text(file, sheet=sheet)
+        table = _sample_table(source, header_line)
         if table.columns.has_duplicates:
             raise ValueError(f"several columns are headed {examples(table.columns[table.columns.duplicated()])}.")
         if sample_column is not None:
@@ -135,5 +150,5 @@ def read_samples(
                 f"the sample names in column {heading!r} are blank or repeated: "
                 f"{examples(names[names.duplicated() | (names == '')].unique())}. Mend them, or pass sample_column=."
             )
-        columns = {name: _typed(cells, decimal) for name, cells in table.items() if name != heading}
+        columns = {name: _typed(cells, decimal, source) for name, cells in table.items() if name != heading}
     return pd.DataFrame(columns, index=table.index).set_axis(names)

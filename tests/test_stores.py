@@ -3,12 +3,13 @@
 import gc
 import os
 import tempfile
+from pathlib import Path
 
 import anndata as ad
 import numpy as np
 import pytest
 
-from atlas_notebooks import atac, open_cells, simulate
+from atlas_notebooks import atac, open_cells, rna, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zarr:UserWarning")
 
@@ -79,3 +80,10 @@ def test_backed_views_and_lazy_objects_are_integrated(cells, tmp_path, kind):
         atac.cluster(adata, 0.3)
     assert np.allclose(opened.obsm["X_integrated"], cells.obsm["X_integrated"], atol=1e-3)
     assert atac.markers(opened)["peak"].equals(atac.markers(cells)["peak"])
+
+
+def test_a_lazy_query_gets_the_same_labels():
+    data = Path(__file__).parents[1] / "data" / "rna"
+    atlas = rna.Atlas.build(rna.read(data / "datasets"), rna.read_samples(data / "samples.tsv"), platform="platform")
+    lazy, loaded = (read(data / "single_cells.h5ad") for read in (ad.experimental.read_lazy, ad.read_h5ad))
+    assert atlas.annotate(lazy, by="lineage")["label"].equals(atlas.annotate(loaded, by="lineage")["label"])

@@ -94,6 +94,8 @@ def as_dataset(data: Expression, source: str, layer: str | None) -> Dataset:
         matrix = matrix_of(data, layer, source=source)
         if hasattr(matrix, "to_memory"):
             matrix = matrix.to_memory()
+        elif hasattr(matrix, "compute"):  # a Dask array
+            matrix = matrix.compute()
         dataset = Dataset((matrix if hasattr(matrix, "tocsr") else np.asarray(matrix)).T, data.var, data.obs, source)
     else:
         raise TypeError(

@@ -39,7 +39,7 @@ def grow(atlas: "Atlas", choosers: Sequence[Chooser], *, min_samples: int = 20) 
         try:
             if len(members) < min_samples:
                 raise CannotBuild(f"Too few samples: {len(members)}, and min_samples is {min_samples}.")
-            if atlas.samples.loc[members, atlas.platform].nunique() == 1 < atlas.samples[atlas.platform].nunique():
+            if atlas.samples[atlas.platform].loc[members].nunique() == 1 < atlas.samples[atlas.platform].nunique():
                 raise CannotBuild("Its samples are on a single platform, so its map would not hold for the others.")
             children[name] = atlas.subset(members)
         except CannotBuild as refusal:

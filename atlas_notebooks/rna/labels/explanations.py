@@ -16,14 +16,14 @@ from ..map.components import Map, component_names
 
 # %% ../../../nbs/library/rna/labels/explanations.ipynb #e5bec03e
 def contributions(
-    ranks: np.ndarray, centre: np.ndarray, weights: np.ndarray, genes: pd.Index, n_genes: int | None
-) -> pd.DataFrame:
+    ranks: np.ndarray, centre: np.ndarray, weights: np.ndarray, genes: np.ndarray, n_genes: int | None
+) -> dict[str, np.ndarray]:
     """The `n_genes` largest terms, by size, of `(ranks - centre) @ weights`, each (genes,); None gives all."""
     if n_genes is not None and n_genes < 1:
         raise ValueError(f"n_genes must be at least 1, or None for all genes, not {n_genes}.")
     parts = np.nan_to_num((ranks - centre) * weights)
     top = np.argsort(-np.abs(parts), kind="stable")[:n_genes]
-    return pd.DataFrame({"gene": genes[top], "contribution": parts[top], "rank": ranks[top], "atlas_rank": centre[top]})
+    return {"gene": genes[top], "contribution": parts[top], "rank": ranks[top], "atlas_rank": centre[top]}
 
 # %% ../../../nbs/library/rna/labels/explanations.ipynb #e80422ba
 def explain_label(
@@ -45,23 +45,22 @@ def explain_label(
             require(str(name), names, what="label")
     tables = {}
     for fit, rows, ranks in annotator.fitted(values):
-        weights, genes = fit.scorer.weights, fit.genes
+        weights, genes = fit.scorer.weights, fit.genes.to_numpy()
         against = 0 if versus is None else weights[:, names.get_loc(str(versus))]
         for row, own, best in zip(rows, ranks, fit.scorer(ranks).argmax(axis=1), strict=True):
             code = best if label is None else names.get_loc(str(label))
-            table = contributions(own, fit.scorer.centre, weights[:, code] - against, genes, n_genes)
-            tables[row, 0] = _titled(table, values.columns[row], "label", names[code])
-    return _in_order(tables)
+            tables[row, code] = contributions(own, fit.scorer.centre, weights[:, code] - against, genes, n_genes)
+    return _joined(tables, values.columns, "label", names)
 
 # %% ../../../nbs/library/rna/labels/explanations.ipynb #afc681cc
-def _titled(table: pd.DataFrame, sample: object, kind: str, name: str) -> pd.DataFrame:
-    table.insert(0, kind, name)
-    table.insert(0, "sample", [sample] * len(table))
-    return table
-
-
-def _in_order(tables: dict[tuple[int, int], pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([tables[key] for key in sorted(tables)], ignore_index=True)
+def _joined(
+    tables: dict[tuple[int, int], dict[str, np.ndarray]], samples: pd.Index, kind: str, names: pd.Index
+) -> pd.DataFrame:
+    """One frame of `tables`, which are keyed by their positions in `samples` and `names`."""
+    keys = sorted(tables)
+    rows, codes = np.repeat(keys, [len(tables[key]["gene"]) for key in keys], axis=0).T
+    columns = {column: np.concatenate([tables[key][column] for key in keys]) for column in tables[keys[0]]}
+    return pd.DataFrame({"sample": samples[rows], kind: names[codes], **columns})
 
 # %% ../../../nbs/library/rna/labels/explanations.ipynb #2be0d2a3
 def explain_position(
@@ -76,9 +75,8 @@ def explain_position(
     names, tables = component_names(min(n_components, fitted.loadings.shape[1])), {}
     for view, rows, ranks in views(values.to_numpy().T):
         centre = fitted.centre if view.seen.all() else view.of(reference).mean(axis=0)
-        genes, loadings = values.index[view.seen], fitted.loadings[view.seen]
+        genes, loadings = values.index[view.seen].to_numpy(), fitted.loadings[view.seen]
         for row, own in zip(rows, ranks, strict=True):
-            for axis, name in enumerate(names):
-                table = contributions(own, centre, loadings[:, axis], genes, n_genes)
-                tables[row, axis] = _titled(table, values.columns[row], "component", name)
-    return _in_order(tables)
+            for axis in range(len(names)):
+                tables[row, axis] = contributions(own, centre, loadings[:, axis], genes, n_genes)
+    return _joined(tables, values.columns, "component", pd.Index(names))

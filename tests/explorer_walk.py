@@ -79,8 +79,9 @@ class Walk:
         groups = (groups.mask(groups.notna(), "with a value") if colour == "age" else groups).fillna("(missing)")
         labels = samples.drop(columns="age").astype(object).fillna("").astype(str).agg("\n".join, axis=1)
         called = self.calls.loc[projected.index, "label"].astype(str)
+        doubts = self.calls.loc[projected.index, "reason"]
         own = level.coordinates.assign(layer="atlas", group=groups, labels=labels)
-        points = pd.concat([own, projected.assign(layer="projected", group=called, labels=called)])
+        points = pd.concat([own, projected.assign(layer="projected", group=called, labels=called + "\n" + doubts)])
         points["key"] = list(zip(points["layer"], points["group"], strict=True))
         off_axis = (points["layer"] == "projected") | ((colour == "age") & (points["group"] == "(missing)"))
         points["listed"] = ~(off_axis & self.is_box)

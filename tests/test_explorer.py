@@ -1,6 +1,7 @@
 """The explorer as its reader meets it: controls are clicked in a headless browser, with the network off."""
 
 import io
+import json
 import shutil
 import xml.etree.ElementTree as ET
 from itertools import combinations
@@ -329,7 +330,7 @@ def test_the_table_sorts_and_shows_each_sample_by_keyboard_alone(reader, atlas, 
     reader.press("Tab", "Tab", "Enter", "Enter")
     ranked = calls.loc[reader.texts("td:first-child")]
     assert ranked["confidence"].is_monotonic_decreasing
-    assert reader.texts("td:nth-child(2)") == list(ranked["label"])
+    assert reader.texts("td:nth-child(2)") == list(ranked["label"] + ranked["reason"])
     assert reader.texts("td:nth-child(3)") == [f"{value:.2f}" for value in ranked["confidence"]]
 
     reader.press("Tab", "ArrowDown")
@@ -345,10 +346,10 @@ def test_the_table_sorts_and_shows_each_sample_by_keyboard_alone(reader, atlas, 
     assert reader.text(".cbtitle") == f"{genes[0]} rank"
 
 
-def test_an_unknown_sample_says_what_it_came_closest_to(reader, calls):
+def test_an_unknown_sample_says_why_and_what_it_came_closest_to(reader, calls):
     call = calls[calls["label"] == "unknown"].iloc[0]
     reader.choose(find=call.name)
-    assert reader.texts("#sample p")[0] == "unknown"
+    assert call["detail"] and reader.texts("#sample p") == ["unknown", call["detail"]]
     assert dict(zip(reader.texts("dt"), reader.texts("dd"), strict=True))["Closest label"] == call["closest"]
 
 
@@ -464,6 +465,26 @@ def test_the_paper_s_size_stays_under_25_mb_even_for_noise():
     level = explorer.Level("all", ranks.T.iloc[:, :3], ranks.index)
     samples = pd.DataFrame({"group": ranks.columns % 10})
     assert len(explorer.page([level], samples, ranks, by="group").html.encode()) < 25e6
+
+
+def packed_labels(page):
+    """The projected samples' labels and the first colouring, as the page holds them."""
+    content = json.loads(page.html.split('type="application/json">')[1].split("</script>")[0])
+    columns = content["projected"]["columns"][0], content["atlas"]["columns"][content["by"]]
+    return [dict(zip(column["labels"], column["colours"], strict=True)) for column in columns]
+
+
+def test_a_broader_label_has_a_colour_of_its_own_and_discloses_no_column_that_was_left_out(world, query, gene_names):
+    halves = (
+        world.samples["lineage"].factorize()[0] * 2 + np.arange(len(world.samples)) // 3 % 2
+    )  # none can tell them apart
+    samples = world.samples[["platform", "dataset", "lineage"]].assign(half=[f"half {n}" for n in halves])
+    atlas = rna.Atlas.build(world.expression.rename(index=gene_names), samples, label_keys=[])
+    called, own = packed_labels(atlas.explore(query, by="half"))
+    broad = called.keys() & set(samples["lineage"])
+    assert broad and not {called[label] for label in broad} & set(own.values())
+    assert all(called[label] == own[label] for label in called.keys() & own.keys())
+    assert packed_labels(atlas.explore(query, columns=["half"]))[0].keys() <= {*own, "unknown"}
 
 
 def test_columns_and_genes_keep_the_rest_out_of_the_file(atlas):

@@ -140,7 +140,7 @@ def _evidence(atlas: "Atlas", query: Any, by: Any, matching: dict[str, Any]) -> 
     return {sample: list(own[:6]) for sample, own in telling.groupby("sample", sort=False)["gene"]}
 
 # %% ../../../nbs/library/rna/explorer/page.ipynb #8c826377
-_SHOWN = ["label", "confidence", "closest", "runner_up", "runner_up_confidence"]
+_SHOWN = ["label", "confidence", "reason", "detail", "closest", "runner_up", "runner_up_confidence"]
 _SHOWN += ["nearest_1", "nearest_2", "nearest_3", "correlation"]
 
 
@@ -174,7 +174,9 @@ def explore(
         placed = atlas.project(query, **matching)
         calls = placed[[]]
         if by not in (atlas.platform, atlas.dataset) and "labels" in packing.pack_column(by, samples[by]):
-            calls, evidence = atlas.annotate(query, by, **matching)[_SHOWN], _evidence(atlas, query, by, matching)
+            broader = samples.shape == atlas.samples.shape  # a broader label could disclose a column that was left out
+            calls = atlas.annotate(query, by, broader=broader, **matching)[_SHOWN]
+            evidence = _evidence(atlas, query, by, matching)
         if atlas.children:
             matching["min_overlap"] = 0  # checked above
             values = match_query(query, atlas.ranks.index, **matching)

@@ -4,6 +4,7 @@ const hasWebGL = Boolean(document.createElement("canvas").getContext("webgl"));
 
 const columnOf = (layer, name) => data[layer].columns.find((column) => column.name === name);
 const calledLabels = columnOf("projected", "label"); // absent if the query was placed but not labelled
+const reasons = columnOf("projected", "reason"); // for doubt about a label, each in a word or two
 
 // The label or number of a layer's sample `i`, or null if it has none.
 function valueOf(column, i) {

@@ -34,8 +34,10 @@ function markerTrace(view, { name, suffix, placeOf, size, values }, points, isSc
 function markers(view, panel) {
   const isScaled = ({ layer, i }) => layer === "atlas" && (panel.values?.[i] ?? null) !== null;
   const shown = shownAmong(view.points);
+  const [atlas, projected] = [[["circle", false], ["circle", true]], [["diamond", false], ["square", false]]];
+  const kinds = panel.name === "gene" ? [...projected, ...atlas] : [...atlas, ...projected]; // nothing may cover a gene's colours
   return [undefined, "faded", "found"].flatMap((emphasis) =>
-    [["circle", false], ["circle", true], ["diamond", false], ["square", false]].flatMap(([symbol, scaled]) => {
+    kinds.flatMap(([symbol, scaled]) => {
       const points = shown.filter((point) => point.emphasis === emphasis && point.group.symbol === symbol && isScaled(point) === scaled);
       return points.length ? markerTrace(view, panel, points, scaled) : [];
     }));

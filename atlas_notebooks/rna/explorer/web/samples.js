@@ -54,7 +54,9 @@ function drawTable(view) {
     const onclick = () => choose(point).then(() => uncover(row, Infinity));
     const row = element("tr", { onclick }, ...cells[n].map((text) => element("td", {}, text)));
     row.firstChild.prepend(swatch(point.group));
-    if (point.match && !cells[n].includes(point.match)) row.firstChild.append(element("small", {}, point.match));
+    const reason = point.layer === "projected" && valueOf(reasons, point.i);
+    if (reason) row.cells[1].append(element("small", {}, reason));
+    if (point.match && ![reason, ...cells[n]].includes(point.match)) row.firstChild.append(element("small", {}, point.match));
     return row;
   }));
   // The table is one stop for the Tab key; the arrow keys move within it.
@@ -95,7 +97,7 @@ function briefly(view, point) {
   const isLabelled = valueOf(calledLabels, point.i) !== "unknown";
   const columns = point.layer === "atlas"
     ? [...new Set([view.column, data.atlas.columns[data.by], ...data.atlas.columns])].slice(0, 5)
-    : ["label", isLabelled ? "confidence" : "closest"].map((name) => columnOf("projected", name));
+    : ["label", isLabelled ? "confidence" : "closest", "reason"].map((name) => columnOf("projected", name));
   return [...rankFact(view, point), ...columnFacts(columns, point.i)].map(([name, text]) => `${name}: ${shorten(text, 60)}`);
 }
 
@@ -114,7 +116,7 @@ function verdictOn(view, point) {
   const call = (name) => valueOf(columnOf("projected", name), point.i);
   const isUnknown = call("label") === "unknown";
   const sentences = [element("p", {}, element("strong", {}, call("label")), isUnknown ? "" : `, with confidence ${twoDecimals(call("confidence"))}`)];
-  if (call("reason")) sentences.push(element("p", { className: "notice" }, call("reason")));
+  if (call("detail")) sentences.push(element("p", { className: "notice" }, call("detail")));
   const genes = data.projected.evidence[point.i].map((row) => data.genes[row]);
   const nearest = ["nearest_1", "nearest_2", "nearest_3"].flatMap((name) => call(name) ?? []);
   const facts = [

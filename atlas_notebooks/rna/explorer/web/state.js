@@ -77,7 +77,7 @@ function projectedGroups(points, byLabel) {
 
 // The points whose name or any label matches, best first, each with its best `match`; and the texts that matched.
 function findPoints(points, typed) {
-  const searched = { atlas: data.atlas.columns.filter((column) => column.labels), projected: [calledLabels] };
+  const searched = { atlas: data.atlas.columns.filter((column) => column.labels), projected: [calledLabels, reasons] };
   const texts = points.map(({ layer, i, name }) => [name, ...searched[layer].flatMap((column) => valueOf(column, i) ?? [])]);
   const matches = search([...new Set(texts.flat())], typed);
   const grades = new Map(matches.map(({ text, grade }) => [text, grade]));

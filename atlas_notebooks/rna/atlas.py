@@ -25,7 +25,9 @@ from ..common.labels import labels
 from .explorer.page import Explorer, explore
 from .io.gene_maps import GeneMap, GeneMaps
 from .io.large_queries import in_pieces
-from .io.matching import MIN_OVERLAP, Expression, collect, match_query
+from .io.matching import MIN_OVERLAP, Expression, collect, match_query, match_report
+from .io.namings import renamed
+from .io.synonyms import lookup_table, synonyms_of
 from .labels.annotation import Annotator
 from .labels.cell_references import pooled_cells
 from .labels.deconvolution import Signature, mixture_fractions, rna_amounts
@@ -136,12 +138,14 @@ class _Matching(NamedTuple):
 
     def kept(self, query: Expression, atlas: "Atlas") -> pd.DataFrame:
         """`query` as kept genes x samples, with NaN for what it did not measure."""
-        return match_query(query, atlas.genes, typical=atlas.map.centre, **self._asdict())
+        return match_query(query, atlas.genes, typical=atlas.map.centre, synonyms=atlas.synonyms, **self._asdict())
 
     def common(self, query: Expression, atlas: "Atlas") -> pd.DataFrame:
         """The same for all common genes. It is enough to have `min_overlap` of those, or of the kept genes."""
         typical = atlas.ranks.to_numpy().mean(axis=1)
-        match = partial(match_query, query, atlas.ranks.index, typical=typical, **self._asdict())
+        match = partial(
+            match_query, query, atlas.ranks.index, typical=typical, synonyms=atlas.synonyms, **self._asdict()
+        )
         with suppress(ValueError):  # a fault other than overlap is raised again below
             return match()
         self.kept(query, atlas)
@@ -223,6 +227,7 @@ class Atlas:
     children : the atlas of each branch, by name.
     unbuilt : for each branch that could not be built, the reason.
     stop_reason : why this atlas was not split, if that was tried.
+    synonyms : the other names by which a query may call the genes, or None. See `add_synonyms`.
     """
 
     ranks: pd.DataFrame
@@ -237,6 +242,7 @@ class Atlas:
     children: dict[str, Self] = field(default_factory=dict)
     unbuilt: dict[str, str] = field(default_factory=dict)
     stop_reason: str | None = None
+    synonyms: pd.DataFrame | None = None
     _annotators: dict[tuple[Any, ...], Annotator] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -259,7 +265,7 @@ class Atlas:
 
         Parameters
         ----------
-        expression : DataFrame (genes, samples), AnnData (samples, genes), or a dict or list of them.
+        expression : DataFrame (genes, samples), AnnData (samples, genes), SummarizedExperiment, or a dict or list.
             Genes with a value in every sample are used; `gene_costs` says which dataset lacks how many.
         samples : the sample table, matched by name. By default the `obs` of each AnnData.
         platform, dataset : its columns that name them, by default those called so. With no column of platforms, each
@@ -322,7 +328,7 @@ class Atlas:
 
     def refit(self, ranks: pd.DataFrame, samples: pd.DataFrame, **changes: Any) -> Self:
         """An atlas of other `ranks` and `samples`, with the settings of this one except for `changes`."""
-        names = ["platform", "dataset", "threshold", "gene_costs", "label_keys"]
+        names = ["platform", "dataset", "threshold", "gene_costs", "label_keys", "synonyms"]
         settings = {name: getattr(self, name) for name in names} | {"n_components": self.map.loadings.shape[1]}
         return self.from_ranks(ranks, samples, **(settings | changes))
 
@@ -418,6 +424,33 @@ class Atlas:
         title, *lines = map(escape, _description(self))
         tree = self.tree.to_html(max_rows=20) if self.children or self.unbuilt else ""
         return f"<p><b>{title}</b><br>{'<br>'.join(lines)}</p>{tree}"
+
+    def add_synonyms(self, synonyms: pd.DataFrame) -> Self:
+        """Let queries call genes by their `synonyms`, such as `datasets.gene_synonyms()`, and return this atlas.
+
+        The table has a row for each `name`, the `gene` that it has meant, and its `kind`. It replaces any that the
+        atlas had, and is saved with it. A name that could mean two genes matches neither.
+        """
+        table = synonyms_of(self.ranks.index, lookup_table(synonyms))
+        for _, level in self.walk():
+            level.synonyms = table
+        return self
+
+    def match_genes(
+        self,
+        query: Expression,
+        *,
+        gene_map: GeneMap | None = None,
+        gene_column: str | None = None,
+        layer: str | None = None,
+    ) -> pd.DataFrame:
+        """For each gene name of `query`: the atlas's `gene` that it matches, and `how`.
+
+        `how` is "as given", "gene map", the kind of synonym, "not in the atlas", or "ambiguous". An ambiguous name is
+        not used, and `could_be` has the genes that it might mean.
+        """
+        options = {"gene_map": gene_map, "gene_column": gene_column, "layer": layer}
+        return match_report(query, self.ranks.index, synonyms=self.synonyms, **options)
 
     def project(
         self,
@@ -630,6 +663,7 @@ class Atlas:
             expression, samples, dataset=self.dataset, gene_map=gene_map, gene_column=gene_column, layer=layer
         )
         require(self.platform, added.columns, what="column of the new samples")
+        table = table if self.synonyms is None else renamed(table, self.synonyms)
         annotations = pd.concat([self.samples.loc[self.ranks.columns], added])
         joined, _, costs = collect({"the atlas": self.ranks, "the new data": table}, annotations)
         atlas = extended(self, _ranked(joined), annotations, match_query(table, self.ranks.index, min_overlap=0))

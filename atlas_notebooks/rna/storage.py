@@ -121,7 +121,10 @@ def write_atlas(atlas: "Atlas", path: FilePath, *, overwrite: bool = False) -> N
             raise ValueError(f"Branch {branch!r} is not a subset of this atlas. Save it to a file of its own.")
     with atomic_write(path, overwrite=overwrite) as draft:
         arrays: dict[str, dict[str, np.ndarray]] = {}
-        manifest = json.dumps({"genes": _pack_column(atlas.ranks.index)} | _pack_level(atlas, arrays), default=_plain)
+        top: dict[str, Any] = {"genes": _pack_column(atlas.ranks.index)}
+        if atlas.synonyms is not None:
+            top["synonyms"] = _pack_table(atlas.synonyms)
+        manifest = json.dumps(top | _pack_level(atlas, arrays), default=_plain)
         adata = _for_other_tools(atlas)
         adata.uns["atlas"] = {
             "format_version": FORMAT_VERSION,
@@ -172,4 +175,8 @@ def read_atlas(path: FilePath, kind: "type[Atlas]") -> "Atlas":
         stored = _verified(adata)
     manifest = json.loads(stored["manifest"])
     genes, samples = (pd.Index(_unpack_column(packed)) for packed in (manifest["genes"], manifest["samples"][0]))
-    return _unpack_level(kind, manifest, pd.DataFrame(adata.X.T, genes, samples, copy=False), stored["arrays"])
+    atlas = _unpack_level(kind, manifest, pd.DataFrame(adata.X.T, genes, samples, copy=False), stored["arrays"])
+    synonyms = _unpack_table(manifest["synonyms"]) if "synonyms" in manifest else None
+    for _, level in atlas.walk():
+        level.synonyms = synonyms
+    return atlas

@@ -179,6 +179,6 @@ def explore(
             evidence = _evidence(atlas, query, by, matching)
         if atlas.children:
             matching["min_overlap"] = 0  # checked above
-            values = match_query(query, atlas.ranks.index, **matching)
+            values = match_query(query, atlas.ranks.index, synonyms=atlas.synonyms, **matching)
     levels = [Level(ROOT, atlas.coordinates, atlas.genes, placed), *_branches(atlas, values)]
     return page(levels, samples, ranks, by=by, calls=calls, evidence=evidence, title=title, height=height)

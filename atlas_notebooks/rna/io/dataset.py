@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ...common.checks import examples
+from ...common.checks import examples, require
 from ...common.gene_names import gene_keys
 from ...common.layers import matrix_of, with_raw
+from ...common.matrices import made_unique
 from ...common.tables.headers import heading_key
 from .formats import TRANSCRIPT_IDS
 from atlas_notebooks.rna.io.other_names import (
@@ -83,6 +84,27 @@ def _from_frame(table: pd.DataFrame, source: str) -> Dataset:
     return Dataset(values, genes, pd.DataFrame(index=table.columns), source, table.attrs)
 
 
+def _from_experiment(experiment: Any, source: str, assay: str | None) -> Dataset:
+    """BiocPy's SummarizedExperiment, whose samples may have no names or repeated ones. By default its first assay."""
+    if assay is not None or not experiment.assay_names:
+        require(assay, experiment.assay_names, what=f"assay of {source}")
+    if experiment.row_names is None and not experiment.row_data.shape[1]:
+        raise ValueError(f"The genes of {source} have no names. Give it row_names.")
+    matrix = experiment.assay(0 if assay is None else assay)
+
+    def annotations(frame: Any, names: Any) -> pd.DataFrame:
+        columns = {
+            key: list(frame.column(key)) for key in frame.column_names if not hasattr(frame.column(key), "column")
+        }
+        return pd.DataFrame(columns, pd.RangeIndex(frame.shape[0]) if names is None else list(names))
+
+    samples = annotations(experiment.column_data, experiment.column_names)
+    samples = samples.set_axis(made_unique(samples.index.astype(str)))
+    genes = annotations(experiment.row_data, experiment.row_names)
+    genes = genes.set_axis(pd.Index(genes.iloc[:, 0])) if experiment.row_names is None else genes
+    return Dataset(matrix.tocsr() if hasattr(matrix, "tocsr") else np.asarray(matrix), genes, samples, source)
+
+
 def as_dataset(data: Expression, source: str, layer: str | None) -> Dataset:
     """`data` as a `Dataset` that messages call `source`."""
     data = with_raw(data, layer)
@@ -90,6 +112,8 @@ def as_dataset(data: Expression, source: str, layer: str | None) -> Dataset:
         data = data.to_frame("sample" if data.name is None else data.name)
     if isinstance(data, pd.DataFrame):
         dataset = _from_frame(data, source)
+    elif hasattr(data, "assay_names"):
+        dataset = _from_experiment(data, source, layer)
     elif hasattr(data, "obs_names"):
         matrix = matrix_of(data, layer, source=source)
         if hasattr(matrix, "to_memory"):

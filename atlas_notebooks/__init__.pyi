@@ -1,4 +1,5 @@
 from . import atac as atac
+from . import datasets as datasets
 from . import rna as rna
 from . import simulate as simulate
 from .bridging import bridge as bridge

@@ -23,12 +23,12 @@ from nbdev.frontmatter import FrontmatterProc
 from nbdev.process import NBProcessor
 
 import atlas_notebooks
-from atlas_notebooks import atac, rna, simulate
+from atlas_notebooks import atac, datasets, rna, simulate
 from atlas_notebooks.rna.labels.annotation import Annotator
 
 ROOT = Path(__file__).resolve().parents[1]
 SITE = ROOT / "_docs"
-MODULES = {"atac": atac, "atac.pl": atac.pl, "rna": rna, "rna.pl": rna.pl, "simulate": simulate}
+MODULES = {"atac": atac, "atac.pl": atac.pl, "rna": rna, "rna.pl": rna.pl, "datasets": datasets, "simulate": simulate}
 
 
 def prepare_notebook(path: Path) -> None:

@@ -43,6 +43,7 @@ website:
         contents:
           - docs/choosing.md
           - docs/inputs.md
+          - docs/datasets.md
           - docs/integration.md
           - docs/workflows.md
           - docs/biology.md

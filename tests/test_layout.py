@@ -33,6 +33,7 @@ USES = {
     "rna.explorer": ["rna.io", "rna.tree"],
     "rna.atlas": ["rna.explorer", "rna.storage", "rna.pooling"],
     "rna.pl": ["rna.atlas"],
+    "datasets": ["atac.io", "rna.atlas"],
     "bridging": ["atac.biology", "rna.atlas"],
     "naming": ["rna.atlas"],
 }

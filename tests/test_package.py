@@ -22,7 +22,8 @@ def test_the_readme_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL):
-        exec(example, names)
+        if "blood_atlas" not in example:  # It downloads. test_datasets.py runs it on a filled cache.
+            exec(example, names)
     assert adjusted_rand_score(names["adata"].obs.cell_type, names["adata"].obs.cluster) > 0.85
     assert not names["audit"].merged.any() and len(names["markers"])
     truth = pd.read_csv("data/rna/bulk_query_truth.tsv", sep="\t", index_col=0).lineage
@@ -31,7 +32,8 @@ def test_the_readme_examples(tmp_path, monkeypatch):
 
 
 def test_every_public_name_is_documented():
-    for package in (atlas_notebooks, atlas_notebooks.atac, atlas_notebooks.rna, atlas_notebooks.simulate):
+    parts = [getattr(atlas_notebooks, name) for name in ("atac", "datasets", "rna", "simulate")]
+    for package in (atlas_notebooks, *parts):
         assert [name for name in package.__all__ if not getattr(package, name).__doc__] == []
 
 

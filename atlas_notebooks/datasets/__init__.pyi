@@ -1,0 +1,17 @@
+from .blood import blood_atlas as blood_atlas
+from .blood import blood_collection as blood_collection
+from .blood import cell_ontology as cell_ontology
+from .bulk import blood_mixtures as blood_mixtures
+from .cells import forebrain as forebrain
+from .cells import marrow as marrow
+from .cells import pbmc3k as pbmc3k
+from .cells import progenitors as progenitors
+from .cells import snare_cortex as snare_cortex
+from .cells import sorted_pbmc as sorted_pbmc
+from .downloads import DownloadError as DownloadError
+from .downloads import fetch as fetch
+from .downloads import files as files
+from .downloads import studies as studies
+from .genes import blacklist as blacklist
+from .genes import gene_starts as gene_starts
+from .genes import gene_synonyms as gene_synonyms

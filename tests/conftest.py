@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import joblib
@@ -12,6 +13,10 @@ pytest.register_assert_rewrite("explorer_walk")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# Tests and the notebooks that they run find the public files there, and keep what they build out of the user's cache.
+if (SHARED / "downloads").is_dir():
+    os.environ["ATLAS_NOTEBOOKS_DATA"] = str(SHARED / "downloads")
+os.environ.setdefault("ATLAS_NOTEBOOKS_BUILT", str(Path(__file__).resolve().parents[1] / ".pytest_cache" / "built"))
 
 
 @pytest.fixture(scope="session")

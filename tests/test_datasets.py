@@ -1,6 +1,5 @@
 """The public sets, read from a filled download folder, against tidy copies that were made independently."""
 
-import os
 import re
 from pathlib import Path
 
@@ -18,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.fixture(scope="module")
-def tidy(shared, tmp_path_factory):
+def tidy(shared):
     """The folder of tidy copies. While it is in use nothing can be downloaded, and the downloads must not change."""
 
     def state():
@@ -26,10 +25,6 @@ def tidy(shared, tmp_path_factory):
 
     before = state()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ATLAS_NOTEBOOKS_DATA", str(shared / "downloads"))
-        patch.setenv(
-            "ATLAS_NOTEBOOKS_BUILT", os.getenv("ATLAS_NOTEBOOKS_BUILT") or str(tmp_path_factory.mktemp("built"))
-        )
         patch.setattr(pooch.Pooch, "fetch", lambda _, name: pytest.fail(f"{name} would be downloaded"))
         yield shared / "data"
     assert state() == before

@@ -53,7 +53,9 @@ def held(folder):
 
 
 def test_files_are_downloaded_once_with_a_progress_bar(site, capsys):
+    assert not datasets.is_downloaded("toy") and site.asked == [] and not site.folder.exists()
     paths = datasets.fetch("toy")
+    assert datasets.is_downloaded("toy")
     assert held(site.folder) == CONTENT and paths == [site.folder / name for name in CONTENT]
     assert "Downloading" in capsys.readouterr().err
     assert datasets.fetch(["toy"]) == paths and site.asked == list(CONTENT)

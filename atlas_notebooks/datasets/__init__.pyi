@@ -11,6 +11,7 @@ from .cells import sorted_pbmc as sorted_pbmc
 from .downloads import DownloadError as DownloadError
 from .downloads import fetch as fetch
 from .downloads import files as files
+from .downloads import is_downloaded as is_downloaded
 from .downloads import studies as studies
 from .genes import blacklist as blacklist
 from .genes import gene_starts as gene_starts

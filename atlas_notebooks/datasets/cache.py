@@ -14,10 +14,9 @@ from importlib import resources
 from pathlib import Path
 from typing import TypeVar
 
-from .downloads import folder_from
-
 from ..common.exceptions import AtlasNotebooksWarning
 from ..common.files import atomic_write
+from .downloads import folder_from
 
 # %% ../../nbs/library/datasets/cache.ipynb #f4963c1a
 Result = TypeVar("Result")

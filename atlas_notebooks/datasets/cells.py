@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from .downloads import fetch, own_table, studies
-from .r_files import by_column, read_r
 from scipy import sparse
 
 from ..atac.io.intervals import parse_peaks, peak_names
+from .downloads import fetch, own_table, studies
+from .r_files import by_column, read_r
 
 # %% ../../nbs/library/datasets/cells.ipynb #0b2e8408
 def _cells(name: str, counts: Any, cells: Any, var: pd.DataFrame, **obs: Any) -> AnnData:

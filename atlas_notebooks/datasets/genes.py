@@ -7,16 +7,16 @@ __all__ = ['NAME_SETS', 'GENOMES', 'gene_synonyms', 'gene_starts', 'blacklist']
 
 # %% ../../nbs/library/datasets/genes.ipynb #3c7c8079
 import pandas as pd
-from .downloads import fetch
-from .r_files import r_table
-from ..rna.io.synonyms import EARLIER, ENSEMBL, ENTREZ, TRANSCRIPT, identified, lookup_table
 
 from ..atac.io.gene_models import read_genes
 from ..atac.io.intervals import read_peaks
 from ..common.checks import require
 from ..common.gene_names import gene_keys
+from .downloads import fetch
+from .r_files import r_table
 from ..rna.io.gene_maps import translate
 from ..rna.io.other_names import excel_dates
+from ..rna.io.synonyms import EARLIER, ENSEMBL, ENTREZ, TRANSCRIPT, identified, lookup_table
 
 # %% ../../nbs/library/datasets/genes.ipynb #baeae982
 NAME_SETS = ["genes_hg38", "transcripts_hg38", "old_symbols"]

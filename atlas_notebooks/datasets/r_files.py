@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from scipy import sparse
+
 from .cache import cached
 from .downloads import fetch, files
-from scipy import sparse
 
 # %% ../../nbs/library/datasets/r_files.ipynb #27934238
 def read_r(path: Path) -> Any:

@@ -78,5 +78,6 @@ function hiddenText({ groups }) {
 function drawHidden(view) {
   const text = hiddenText(view);
   $("hidden-text").textContent = text || "Click a point for details, or a group to hide it.";
+  $("hidden-text").title = text; // a narrow window may cut the line short
   $("show-all").hidden = !text;
 }

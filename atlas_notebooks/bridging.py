@@ -13,11 +13,11 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from .atac.biology.clusters import cluster
 from .atac.integration.guidance import rna_components, rna_counts
 from .atac.integration.integrate import integrate
 from .common.checks import require
 from .common.labels import labels
-from .numerics.communities import leiden
 from .rna.atlas import Atlas
 from .rna.pooling import pseudobulk
 
@@ -63,6 +63,13 @@ def _vote(pools: pd.DataFrame, n_cells: pd.Series, n_rna: pd.Series, min_share: 
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("cluster")
 
 # %% ../nbs/library/bridging.ipynb #9b4283f0
+def _stand_in(adata: AnnData) -> AnnData:
+    """An AnnData with the same contents, which can be written to without changing `adata`."""
+    slots = {slot: dict(getattr(adata, slot)) for slot in ("obsm", "varm", "obsp", "uns")}
+    layers = {name: matrix for name, matrix in adata.layers.items() if name is not None}  # anndata 0.13 lists X too
+    return AnnData(adata.X, obs=adata.obs.copy(), var=adata.var.copy(), layers=layers, **slots)
+
+
 def _integrated(
     adata: AnnData, batch_key: str | None, rng: int | np.random.Generator, options: dict[str, Any]
 ) -> AnnData:
@@ -70,9 +77,7 @@ def _integrated(
     record = adata.uns.get("integration")
     if record is not None and record.get("batch_key") == batch_key and "connectivities" in adata.obsp and not options:
         return adata
-    slots = {slot: dict(getattr(adata, slot)) for slot in ("obsm", "varm", "obsp", "uns")}
-    layers = {name: matrix for name, matrix in adata.layers.items() if name is not None}  # anndata 0.13 lists X too
-    joint = AnnData(adata.X, obs=adata.obs.copy(), var=adata.var.copy(), layers=layers, **slots)
+    joint = _stand_in(adata)
     integrate(joint, batch_key, rng=rng, **options)
     return joint
 
@@ -84,7 +89,7 @@ def bridge(
     *,
     batch_key: str | None = "batch",
     groupby: str | None = None,
-    resolution: float = 0.5,
+    resolution: float | None = None,
     pool_size: int = 20,
     min_share: float = 0.1,
     rng: int | np.random.Generator = 0,
@@ -100,7 +105,7 @@ def bridge(
         The column of the atlas's samples to label with.
     groupby
         Joint clusters that you already have. By default the batches are integrated, unless `adata` already
-        is and there are no `options`, and clustered at `resolution`.
+        is and there are no `options`, and clustered by `atac.cluster`, at `resolution` if given.
     pool_size
         Co-assay cells in a pool. A cluster with fewer is "unknown". Raise it for very shallow RNA.
     min_share
@@ -117,7 +122,7 @@ def bridge(
     if not isinstance(adata, AnnData) or not isinstance(atlas, Atlas):
         raise TypeError("Pass one AnnData of all the cells, from atac.combine, and then an rna.Atlas.")
     require(by, atlas.samples.columns, what="column of the atlas's samples")
-    if pool_size < 1 or not resolution > 0:
+    if pool_size < 1 or not (resolution is None or resolution > 0):
         raise ValueError("pool_size must be at least 1, and resolution above 0.")
     if groupby is not None and options:
         raise TypeError(f"With groupby there is no integration, so {', '.join(options)} cannot be used.")
@@ -131,8 +136,8 @@ def bridge(
 
     joint = adata if groupby is not None else _integrated(adata, batch_key, rng, options)
     if groupby is None:
-        codes = leiden(joint.obsp["connectivities"], resolution=resolution, rng=rng)
-        groups = pd.Categorical.from_codes(codes, pd.Index(np.arange(codes.max() + 1).astype(str)))
+        cluster(clustered := _stand_in(joint), resolution, key_added="bridged", rng=rng)
+        groups = labels(clustered.obs, "bridged")
     else:
         groups = labels(adata.obs, groupby)
     rna = AnnData(rna.X[has_rna], obs={"cluster": groups[has_rna]}, var=rna.var)

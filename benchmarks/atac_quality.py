@@ -4,34 +4,19 @@ import runpy
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import anndata as ad
 import numpy as np
 import pandas as pd
 from atac_speed import PEER
 from report import print_table, skip
+from sklearn.metrics import adjusted_rand_score
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.integration.denoised.spectrum import Spectrum
 
 QUALITY = Path("../shared/quality/atac.py")
-WITHOUT = {
-    "denoising": patch.object(Spectrum, "strengths", lambda self: np.sqrt(np.abs(self.values), dtype=np.float32)),
-    "the local part": patch("atlas_notebooks.atac.integration.denoised.alignment.NEGLIGIBLE", 1e3),
-    "corroboration": patch.multiple(
-        "atlas_notebooks.atac.integration.denoised.alignment", CORROBORATED=-np.inf, UNCORROBORATED=-np.inf
-    ),
-    "levelling": patch(
-        "atlas_notebooks.atac.integration.denoised.pipeline.without_depth_trend", lambda profiles, *rest: profiles
-    ),
-    "evening": patch(
-        "atlas_notebooks.atac.integration.denoised.pipeline.shrunk_to_neighbours", lambda points, *rest: points
-    ),
-}
 
 
 def neighbours(adata: ad.AnnData, **options: Any) -> np.ndarray:
@@ -39,18 +24,43 @@ def neighbours(adata: ad.AnnData, **options: Any) -> np.ndarray:
     return adata.obsp["distances"].indices.reshape(adata.n_obs, -1)
 
 
+def peer_clusters(adata: ad.AnnData) -> pd.Series:
+    """SnapATAC2's own route to clusters, with Harmony and every default."""
+    import harmonypy
+    import snapatac2
+
+    snapatac2.pp.select_features(adata, verbose=False)
+    snapatac2.tl.spectral(adata)
+    corrected = harmonypy.run_harmony(adata.obsm["X_spectral"], adata.obs, "batch", verbose=False).Z_corr
+    adata.obsm["X_spectral"] = np.ascontiguousarray(corrected)
+    snapatac2.pp.knn(adata)
+    snapatac2.tl.leiden(adata)
+    return adata.obs["leiden"]
+
+
+def default_clusters(cases: list[Any]) -> None:
+    rows = {}
+    for case in cases:
+        ours = case.adata.copy()
+        atac.integrate(ours, "batch", reference=case.reference)
+        atac.cluster(ours)
+        found = {"denoised": ours.obs["cluster"], PEER: peer_clusters(case.adata.copy())}
+        rows[case.name] = {name: adjusted_rand_score(ours.obs["cell_type"], groups) for name, groups in found.items()}
+    table = pd.DataFrame(rows).T
+    table.loc["mean"] = table.mean()
+    print_table("ARI of each tool's default clusters", table.rename_axis("case"))
+
+
 def standard_cases(quality: dict[str, Any]) -> None:
     cases, default = list(quality["shared_cases"]()), quality["library"]("denoised")
     table = quality["compare"](
         cases, {"denoised": default, "epiconv": quality["library"]("epiconv"), PEER: quality["peer"]}
     )
-    print_table("Means over six cases of real cells", table.groupby("method", sort=False).mean())
+    print_table(
+        "Means over six cases, four of them with artificial batches", table.groupby("method", sort=False).mean()
+    )
     print_table("Each case", table)
-    rows = {}
-    for step, change in {"nothing": nullcontext(), **WITHOUT}.items():
-        with change:
-            rows[step] = quality["compare"](cases, {step: default}).mean()
-    print_table("The default method with one step left out", pd.DataFrame(rows).T.rename_axis("without"))
+    default_clusters(cases)
 
     cortex = cases[-1]
     rna = ad.read_h5ad(quality["DATA"] / "snare_cortex_rna.h5ad")[cortex.adata.obs_names]

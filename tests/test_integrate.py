@@ -141,7 +141,7 @@ def half_fill_a_guide(adata):
         (set_value(0.5), {}, "fractions"),
         (empty_a_cell, {}, "empty.*cell0-0.*filter_cells"),
         (lose_a_label, {}, "no label for 1 of 300"),
-        (shrink_a_batch, {}, "too small: 'small'"),
+        (shrink_a_batch, {"method": "epiconv"}, "too small: 'small'"),
         (half_fill_a_guide, {"guide": "guide"}, "partly filled for batch 'batch1'"),
     ],
 )

@@ -169,7 +169,7 @@ def audit(
         row = {"n_reference": removed.sum(), "n_query": (groups == group).sum() - removed.sum()}
         if row["n_query"] < 10:
             row["verdict"] = "too few query cells"
-        elif batch[cells[~removed]].value_counts().min() < MIN_CELLS:
+        elif batch[cells[~removed]].value_counts()[references].min() < MIN_CELLS:
             row["verdict"] = "reference too small"
         else:
             trial = _integrated_again(result, _open_rows(blocks, n_open[cells], ~removed), cells[~removed], references)

@@ -16,6 +16,7 @@ from scipy import sparse
 from ..slots import Integrated
 from ...common.checks import require, require_memory
 from ...common.labels import known_labels
+from ...common.stores import make_writable
 from ...numerics.neighbours import mean_over
 
 # %% ../../../nbs/library/atac/biology/transfer.ipynb #c10f9ec5
@@ -38,11 +39,13 @@ def winners(graph: sparse.csr_array, codes: np.ndarray) -> tuple[np.ndarray, np.
     return best, most / (found.sum(axis=1) + 1e-30), most / by_chance[best]
 
 # %% ../../../nbs/library/atac/biology/transfer.ipynb #6cba1f87
-def _unsupported(result: Integrated, batch: pd.Categorical, is_source: np.ndarray) -> np.ndarray:
-    """Cells with at most half the support of their batch's best, in batches that depend on anchors for labels."""
+def _support(result: Integrated, batch: pd.Categorical | None, is_source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's anchor support and that of its batch's best cells; 1 where labels need cross no anchors."""
     support = result.get("obs", "anchor_support").to_numpy()
-    best = pd.Series(support).groupby(batch.codes).transform("quantile", 0.95).to_numpy()
-    return (support <= best / 2) & ~np.isin(batch.codes, batch.codes[is_source])
+    if batch is None:
+        return np.ones_like(support), np.ones_like(support)
+    support = np.where(np.isin(batch.codes, batch.codes[is_source]), 1, support)
+    return support, pd.Series(support).groupby(batch.codes).transform("quantile", 0.95).to_numpy()
 
 
 def _sources(
@@ -88,8 +91,8 @@ def transfer_labels(
     Returns
     -------
     The same for every cell, as `label` and `confidence`, with `is_reference`. The confidence estimates the chance
-    that the label is right, provided that the correction is. It is 0 for "unknown", and 1 for the reference's
-    cells, which keep their labels.
+    that the label is right, and is lower throughout a batch whose match was doubtful. It is 0 for "unknown", and 1
+    for the reference's cells, which keep their labels.
     """
     result = Integrated(adata, neighbors_key)
     graph, batch = sparse.csr_array(result.get("obsp", "connectivities")), result.batch
@@ -108,9 +111,11 @@ def transfer_labels(
     require_memory(16 * adata.n_obs * n_labels, job=f"Voting on {n_labels:,} labels", remedy="Use coarser labels.")
 
     best, share, reach = winners(graph, given.codes)
-    unknown = reach < 0.5 if batch is None else (reach < 0.5) | _unsupported(result, batch, is_source)
+    support, batch_support = _support(result, batch, is_source)
+    unknown = (reach < 0.5) | (support <= batch_support / 2)
     codes = np.select([is_source, unknown], [given.codes, n_labels], best)
     label = pd.Categorical.from_codes(codes, pd.Index([*given.categories, "unknown"]))
-    confidence = np.select([is_source, unknown], [1, 0], share)
+    confidence = np.select([is_source, unknown], [1, 0], share * batch_support)
+    make_writable(adata)
     adata.obs[key], adata.obs[columns[1]], adata.uns["transferred"] = label, confidence, sorted({*earlier, key})
     return pd.DataFrame({"label": label, "confidence": confidence, "is_reference": is_source}, index=adata.obs_names)

@@ -44,6 +44,7 @@ class Match:
     targets: np.ndarray  # the cell numbers that the columns of the links stand for
     kept: sparse.csr_array  # the anchors' links; none if the batch found no match
     rejected: sparse.csr_array
+    trust: float = 1  # from 0 to 1, in the match as a whole
 
 
 @dataclass
@@ -54,6 +55,8 @@ class Correction:
     kept: sparse.csr_array  # (cells, cells), from the corrected cell to its reference cell
     rejected: sparse.csr_array
     unmatched: list[int]  # batches left where they were
+    compared: np.ndarray  # (cells,), whether the cell had the chance of a link
+    trust: np.ndarray  # (cells,), in the best match that the cell has a kept link in; 0 without one
 
 # %% ../../../nbs/course/epiconv/04_correction_vectors.ipynb #d7047e07
 def _among_all_cells(parts: list[tuple[np.ndarray, np.ndarray, sparse.csr_array]], n: int) -> sparse.csr_array:
@@ -89,7 +92,12 @@ def correct_batches(
             bar.update()
     kept = _among_all_cells([(batches[b], m.targets, m.kept) for b, m in matches.items()], len(vectors))
     rejected = _among_all_cells([(batches[b], m.targets, m.rejected) for b, m in matches.items()], len(vectors))
-    return Correction(vectors, kept, rejected, [b for b, m in matches.items() if not m.kept.nnz])
+    compared, trust = np.zeros(len(vectors), bool), np.zeros(len(vectors), np.float32)
+    for b, m in matches.items():
+        compared[batches[b]] = compared[m.targets] = True
+        linked = np.r_[batches[b][np.diff(m.kept.indptr) > 0], m.targets[m.kept.indices]]
+        trust[linked] = np.maximum(trust[linked], m.trust)
+    return Correction(vectors, kept, rejected, [b for b, m in matches.items() if not m.kept.nnz], compared, trust)
 
 # %% ../../../nbs/course/epiconv/04_correction_vectors.ipynb #182ec7cf
 @dataclass
@@ -105,13 +113,11 @@ class Integration:
 
     def support(self) -> np.ndarray:
         """Anchor support (cells,), from 0 to 1."""
-        kept, n = self.correction.kept, len(self.neighbours)
-        linked = np.diff(kept.indptr) > 0
-        is_query = linked | (np.diff(self.correction.rejected.indptr) > 0)
-        linked[kept.indices] = True
+        found, n = self.correction, len(self.neighbours)
+        is_query = np.diff(found.kept.indptr) + np.diff(found.rejected.indptr) > 0
         steps = [link_matrix(np.column_stack([np.arange(n), self.neighbours]), n)] * 2
         # A small query is judged among query cells, or a large reference would dilute its anchors.
         among_all, among_queries = (
-            spread(linked[:, None], weights, steps)[0][:, 0] for weights in (np.ones(n), is_query)
+            spread(found.trust[:, None], weights, steps)[0][:, 0] for weights in (found.compared, is_query)
         )
         return np.maximum(among_all, is_query * among_queries)

@@ -18,8 +18,10 @@ from anndata import AnnData
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from .batches import find_batches, usable_peaks
 from .correction import Integration
 from .denoised.pipeline import denoised, with_residuals
+from .denoised.rare_types import with_rare_types
 from .denoised.spectrum import spectrum
 from .epiconv.eigen_correction import epiconv
 from .epiconv.similarity import Draws, similarity
@@ -27,32 +29,34 @@ from .peak_matrix import PeakMatrix, unmeasured_share
 from ..slots import Integrated, measured_everywhere
 from ...common.checks import examples, require, require_memory
 from ...common.exceptions import UnmatchedBatchWarning
-from ...common.labels import labels
 from ...common.layers import matrix_of
 from ...common.stores import open_cells
-from ...numerics.graphs import fuzzy_graph
+from ...numerics.graphs import N_NEIGHBOURS, fuzzy_graph
 from ...numerics.neighbours import link_matrix
 
-# %% ../../../nbs/library/atac/integration/integrate.ipynb #0e1ae21d
-MIN_CELLS = 21  # a cell and its 20 neighbours
+# %% ../../../nbs/library/atac/integration/integrate.ipynb #50eb30c3
+MIN_CELLS = N_NEIGHBOURS + 1
 
 
-def _batch_labels(adata: AnnData, batch_key: str | None) -> pd.Categorical:
+def _check_shape(adata: AnnData) -> None:
     if adata.n_obs < MIN_CELLS or adata.n_vars < 2:
         raise ValueError(
             f"The matrix has {adata.n_obs} cells and {adata.n_vars} peaks, but a neighbour graph needs at least "
             f"{MIN_CELLS} cells and 2 peaks. Cells must be its rows."
         )
-    if batch_key is None:
-        return pd.Categorical.from_codes(np.zeros(adata.n_obs, int), pd.Index(["all cells"]))
-    batch = labels(adata.obs, batch_key)
-    small = batch.categories[np.bincount(batch.codes) < MIN_CELLS]
+
+
+def _check_for_epiconv(batch: pd.Categorical, guided: bool, n_landmarks: int) -> None:
+    n, small = len(batch), batch.categories[np.bincount(batch.codes) < MIN_CELLS]
     if len(small):
         raise ValueError(
-            f"A batch needs at least {MIN_CELLS} cells to be corrected, and these are too small: {examples(small)}. "
-            f"Remove them, or merge them with a similar batch in obs[{batch_key!r}]."
+            f'"epiconv" needs at least {MIN_CELLS} cells in each batch, and these are too small: {examples(small)}. '
+            'Use method="denoised", or merge them with a similar batch.'
         )
-    return batch
+    if guided and len(batch.categories) == 1:
+        raise ValueError('In "epiconv" RNA guides only the correction of batches. Use "denoised" for one dataset.')
+    m, remedy = min(n_landmarks, n), 'Lower n_landmarks, or use method="denoised".'
+    require_memory(6 * n * m, job=f"The similarity of {n:,} cells to {m:,} landmarks", remedy=remedy)
 
 # %% ../../../nbs/library/atac/integration/integrate.ipynb #4475dd3b
 def _references(reference: Any, names: pd.Index, batch_key: str | None) -> list[str]:
@@ -104,16 +108,16 @@ def _guides(adata: AnnData, guide: str | None, members: dict[str, np.ndarray]) -
         raise ValueError(f"obsm[{guide!r}] is NaN for every batch. Fill it with `rna_guide`, or leave `guide` out.")
     return guides
 
-# %% ../../../nbs/library/atac/integration/integrate.ipynb #19f9dd1e
+# %% ../../../nbs/library/atac/integration/integrate.ipynb #0b975653
 def _check_cells(adata: AnnData, depth: np.ndarray, open_cells: np.ndarray, names: pd.Index) -> None:
     if not depth.all():
-        where = "" if open_cells.shape[1] == adata.n_vars else " among those that every batch measured"
+        where = "" if open_cells.shape[1] == adata.n_vars else " among those that the batches share"
         raise ValueError(
             f"{(depth == 0).sum():,} cells are empty, with no open peak{where}: "
             f"{examples(adata.obs_names[depth == 0])}. Remove them first, for example with `atac.filter_cells`."
         )
     shares = unmeasured_share(open_cells)
-    if shares.max() > 0.25:
+    if shares.max(initial=0) > 0.25:
         raise ValueError(
             f"Batch {names[shares.argmax()]!r} has no open cell at {shares.max():.0%} of the peaks that are common in "
             "the other batches. This looks like an outer join of different peak sets, in which unmeasured peaks "
@@ -136,10 +140,10 @@ def _store(target: Integrated, result: Integration, record: dict[str, Any]) -> N
         uns={"integration": record},
     )
 
-# %% ../../../nbs/library/atac/integration/integrate.ipynb #22c5b31b
+# %% ../../../nbs/library/atac/integration/integrate.ipynb #4a7c814f
 def integrate(
     adata: AnnData | str | os.PathLike[str],
-    batch_key: str | None = None,
+    batch_key: str | Sequence[str] | None = "auto",
     *,
     reference: str | Sequence[str] | None = None,
     method: str = "denoised",
@@ -159,7 +163,9 @@ def integrate(
         Counts, cells x peaks, in memory, backed or in a Dask array; it is changed in place. Or the path of an h5ad
         file or zarr store, which is only read.
     batch_key
-        The column of `obs` that names each cell's batch. Without it the cells are analysed as one dataset.
+        The column of `obs` that names each cell's batch. With several, such as `["donor", "kit"]`, each combination
+        is a batch, and they are stored in `obs["donor+kit"]`. "auto" takes the datasets that `combine` joined, if
+        it did. With None, or nothing to take, the cells are analysed as one dataset.
     reference
         The batch to hold still, or several in order. By default the one with the most open peaks in total.
     method
@@ -169,8 +175,8 @@ def integrate(
     layer
         Where the counts are, if not in `X`.
     n_components
-        How many components to compute. "denoised" adds one for each batch after the first, and fades out those that
-        do not rise above the noise.
+        How many components to compute. "denoised" adds one for each batch after the first, fades out those that
+        do not rise above the noise, and adds one for each rare type that it finds.
     residual_weight
         From 0 to 1: how much of the similarity that the components leave out goes into the graph. By default 0 for
         "denoised" and 1 for "epiconv".
@@ -192,24 +198,23 @@ def integrate(
     data = open_cells(adata, layer)
     target = Integrated(data, key_added)
     target.require_room()
-    batch = _batch_labels(data, batch_key)
+    _check_shape(data)
+    batch_key, batch = find_batches(data, batch_key)
     names = batch.categories
     _check_options(method, n_components, n_landmarks, residual_weight, len(names))
     references, generator = _references(reference, names, batch_key), np.random.default_rng(rng)
     members = {name: np.flatnonzero(batch.codes == code) for code, name in enumerate(names)}
-    guides, used = _guides(data, guide, members), measured_everywhere(data, batch_key)
+    guides = _guides(data, guide, members)
     if method == "epiconv":
-        if guides and len(names) == 1:
-            raise ValueError('In "epiconv" RNA guides only the correction of batches. Use "denoised" for one dataset.')
-        m = min(n_landmarks, data.n_obs)
-        remedy = 'Lower n_landmarks, or use method="denoised".'
-        require_memory(
-            6 * data.n_obs * m, job=f"The similarity of {data.n_obs:,} cells to {m:,} landmarks", remedy=remedy
-        )
+        _check_for_epiconv(batch, bool(guides), n_landmarks)
+        used, complete = measured_everywhere(data, batch_key), np.ones(data.n_obs, bool)
+    else:
+        used, complete = usable_peaks(data, batch_key)
 
     X = PeakMatrix(matrix_of(data, layer))
     counts, depth = X.open_cells(batch.codes) * used, X.times(used[:, None])[:, 0]
-    _check_cells(data, depth, counts[:, used], names)
+    whole = np.bincount(batch.codes, ~complete) == 0  # the other batches are known to lack peaks
+    _check_cells(data, depth, counts[whole][:, used], names[whole])
     share_open, n_open = counts.sum(axis=0, dtype=float) / data.n_obs, counts.sum(axis=1, dtype=float)
     by_size = [name for _, name in sorted(zip(-n_open, names, strict=True))]
     references = references or by_size[:1]
@@ -232,11 +237,10 @@ def integrate(
         )
     else:
         with threadpool_limits(1, "blas"):  # idle BLAS threads would spin on the cores that our own need
-            found = spectrum(X, share_open, n_components + len(names) - 1, generator)
+            found = with_rare_types(spectrum(X, share_open, n_components + len(names) - 1, generator), X, batches)
             result = denoised(found, depth, batches, guides=ordered_guides, rng=generator)
             if residual_weight:
-                whole = X.in_memory(np.ones_like(used), n_open.sum())
-                result = with_residuals(result, whole, found, residual_weight)
+                result = with_residuals(result, X.in_memory(np.ones_like(used), n_open.sum()), found, residual_weight)
 
     unmatched = [order[number] for number in result.correction.unmatched]
     if unmatched:
@@ -252,4 +256,6 @@ def integrate(
     record = {"method": method, "eigenvalues": result.eigenvalues, "n_peaks": int(used.sum()), "unmatched": unmatched}
     record |= {"reference": []} if batch_key is None else {"batch_key": batch_key, "reference": references}
     _store(target, result, record | {"options": {key: value for key, value in options.items() if value is not None}})
+    if batch_key is not None and batch_key not in data.obs:
+        data.obs[batch_key] = batch
     return None if data is adata else data

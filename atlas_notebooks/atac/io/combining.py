@@ -20,6 +20,7 @@ from scipy.sparse.csgraph import connected_components
 from .counting import count_fragments
 from .fragments import stream_fragments
 from .intervals import chrom_keys, merge_peaks, on_one_line, overlaps, peak_names, peak_table
+from ..slots import record_combined
 from ...common.checks import examples, require, require_memory
 from ...common.exceptions import SuspectInputWarning
 from ...common.files import FilePath
@@ -193,7 +194,8 @@ def combine(
     fragments
         Fragment files for some or all of the datasets, by name. Those are counted again in the merged peaks.
     batch_key
-        The column of `obs` for the datasets' names. One that exists is kept as `original_<batch_key>`.
+        The column of `obs` for the datasets' names, which `integrate` takes as the batches by default. One that
+        exists is kept as `original_<batch_key>`.
     layer
         The layer that holds the counts, instead of `X`.
     min_overlap
@@ -227,4 +229,5 @@ def combine(
     if not all(mask.all() for mask in measured.values()):
         combined.varm["measured"] = pd.DataFrame(measured, index=combined.var_names)
     _carry_rna(named, combined)
+    record_combined(combined, batch_key)
     return combined

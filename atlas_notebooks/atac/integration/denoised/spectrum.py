@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from . import constants
 from ..peak_matrix import PeakMatrix
 from ....numerics.compiling import kernel
 from ....numerics.eigen import leading_eigenpairs
@@ -20,7 +21,7 @@ from ....numerics.threads import in_threads, spans
 def peak_weights(share_open: np.ndarray) -> np.ndarray:
     """Squared weights (peaks,) that give peaks about equal noise; 0 where `share_open` is 0."""
     seen = share_open > 0
-    return (seen / (share_open + share_open[seen].mean() / 5)).astype(np.float32)
+    return (seen / (share_open + constants.PEAK_PRIOR * share_open[seen].mean())).astype(np.float32)
 
 # %% ../../../../nbs/course/beyond/01_noise_edge.ipynb #050b9d17
 @dataclass
@@ -33,16 +34,22 @@ class Spectrum:
     values: np.ndarray  # (k,)
     vectors: np.ndarray  # (cells, k)
     noise_edge: float
+    rare: np.ndarray  # (cells, any), further components for rare types, already scaled
 
     def strengths(self) -> np.ndarray:
         """The scale of each component that is kept: those above the noise edge and a few more."""
-        n_kept = min(max(int((self.values > self.noise_edge).sum()) + 4, 16), len(self.values) - 1)
+        n_wanted = int((self.values > self.noise_edge).sum()) + constants.SPARE_COMPONENTS
+        n_kept = min(max(n_wanted, constants.MIN_COMPONENTS), len(self.values) - 1)
         return np.sqrt(self.values[:n_kept] - self.values[n_kept] + 1e-9).astype(np.float32)
 
     def profiles(self) -> np.ndarray:
         """Each cell's denoised departure from the average profile, (cells, components), on one scale at any depth."""
         strengths = self.strengths()
-        return self.vectors[:, : len(strengths)] * strengths / self.common[:, None]
+        return np.hstack([self.vectors[:, : len(strengths)] * strengths, self.rare]) / self.common[:, None]
+
+    def kept_values(self) -> np.ndarray:
+        """The eigenvalue of each column of the profiles."""
+        return np.r_[self.values[: len(self.strengths())], np.square(self.rare).sum(axis=0)]
 
 # %% ../../../../nbs/course/beyond/01_noise_edge.ipynb #29749d86
 def spectrum(X: PeakMatrix, share_open: np.ndarray, n_components: int, rng: np.random.Generator) -> Spectrum:
@@ -65,7 +72,8 @@ def spectrum(X: PeakMatrix, share_open: np.ndarray, n_components: int, rng: np.r
 
     values, vectors = leading_eigenpairs(multiply, n, n_components + 1, signed=True, rng=rng)
     noise = max(np.sum((weights * (power - average**2)) ** 2) - (fourth_powers * scale**4) @ diagonal**2, 0) / n
-    return Spectrum(weights, scale, common, values, vectors, float(2 * np.sqrt(noise) + noise / diagonal.mean()))
+    edge = float(2 * np.sqrt(noise) + noise / diagonal.mean())
+    return Spectrum(weights, scale, common, values, vectors, edge, np.empty((n, 0), np.float32))
 
 # %% ../../../../nbs/course/beyond/01_noise_edge.ipynb #250ab99c
 def unit(points: np.ndarray) -> np.ndarray:

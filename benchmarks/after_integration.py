@@ -13,15 +13,15 @@ import anndata as ad
 import harmonypy
 import numpy as np
 import pandas as pd
+import real
 import scanpy as sc
-from report import print_table, skip
+from report import print_table
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from atlas_notebooks import atac, simulate
 from atlas_notebooks.numerics.neighbours import nearest
 
-REAL = Path("../shared/data/atac")
 Call = Callable[[ad.AnnData], object]
 
 
@@ -116,7 +116,7 @@ def first_umap(*, cold: bool) -> None:
 
 def real_cells(name: str, reference: str, absent: tuple[str, ...] = ()) -> ad.AnnData:
     """A real set, integrated without the `absent` types in its reference. One without batches is cut in two."""
-    adata = ad.read_h5ad(REAL / f"{name}.h5ad")
+    adata = real.cells(name)
     if reference == "half":
         adata.obs["batch"] = np.where(np.random.default_rng(0).random(adata.n_obs) < 0.5, "half", "rest")
     removed = (adata.obs.batch == reference) & adata.obs.cell_type.isin(absent)
@@ -135,7 +135,8 @@ SETS = {
 
 def transfers() -> None:
     rows: list[dict[str, object]] = []
-    for name, (reference, absent) in SETS.items():
+    for name in real.available(SETS):
+        reference, absent = SETS[name]
         adata = real_cells(name, reference, absent)
         found = atac.transfer_labels(adata).assign(truth=adata.obs.cell_type.astype(str)).query("~is_reference")
         new, unknown, right = found.truth.isin(absent), found.label == "unknown", found.label.astype(str) == found.truth
@@ -155,7 +156,8 @@ def transfers() -> None:
 
 def audits() -> None:
     rows: list[dict[str, object]] = []
-    for name, (reference, _) in SETS.items():
+    for name in real.available(SETS):
+        reference, _ = SETS[name]
         report = atac.audit(real_cells(name, reference), label_key="cell_type")
         separate = report[report.separate_before]
         counts = {"types tested": report.overfit_after.count(), "separate before": len(separate)}
@@ -169,8 +171,5 @@ if __name__ == "__main__":
     speed(100_000, tuple(job for job in JOBS if job not in ("lisi", "audit")))  # those two take minutes
     first_umap(cold=False)
     first_umap(cold=True)
-    if REAL.is_dir():
-        transfers()
-        audits()
-    else:
-        skip(f"the real cells are not at {REAL}")
+    transfers()
+    audits()

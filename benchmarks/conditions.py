@@ -3,16 +3,14 @@
 import time
 import warnings
 from importlib.util import find_spec
-from pathlib import Path
 
 import anndata as ad
 import pandas as pd
 from report import print_table, skip
 
-from atlas_notebooks import atac, simulate
+from atlas_notebooks import atac, datasets, simulate
 from atlas_notebooks.common.exceptions import AtlasNotebooksWarning
 
-MARROW = Path("../shared/data/atac/granja_bmmc.h5ad")
 N_RUNS = 30
 
 
@@ -76,12 +74,9 @@ def beside_peer(cells: ad.AnnData) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", AtlasNotebooksWarning)
     error_rates("2,000 simulated cells x 5,000 peaks", simulate.scatac(2000, 5000, cell_types=1, batches=1))
-    if MARROW.exists():
-        marrow = ad.read_h5ad(MARROW)
-        monocytes = marrow.obs["cell_type"].str.contains("Mono") & (marrow.obs["batch"] == "BMMC_D6T1")
-        error_rates("real, shallow monocytes dealt to simulated donors", marrow[monocytes].copy())
-    else:
-        skip(f"the real cells are not at {MARROW}")
+    marrow = datasets.marrow()
+    monocytes = marrow.obs["cell_type"].str.contains("Mono") & (marrow.obs["batch"] == "BMMC_D6T1")
+    error_rates("real, shallow monocytes dealt to simulated donors", marrow[monocytes].copy())
     if find_spec("pydeseq2"):
         beside_peer(simulate.scatac(2000, 1500, cell_types=1, batches=1))
     else:

@@ -1,19 +1,15 @@
 """Find planted doublets among real cells, beside SnapATAC2's Scrublet."""
 
-import sys
-from pathlib import Path
-
 import anndata as ad
 import numpy as np
 import pandas as pd
+import real
 import snapatac2
-from report import print_table, seconds, skip
+from report import print_table, seconds
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from atlas_notebooks import atac
-
-REAL = Path("../shared/data/atac")
 
 
 def planted(cells: ad.AnnData, kept: float, rng: np.random.Generator) -> ad.AnnData:
@@ -43,11 +39,9 @@ def compared(ours: ad.AnnData) -> dict[str, float]:
     }
 
 
-if not REAL.is_dir():
-    sys.exit(skip("the real cells are not at ../shared"))
 rows = {
-    (name, kind): compared(planted(ad.read_h5ad(REAL / f"{name}.h5ad"), kept, np.random.default_rng(2)))
-    for name in ["granja_bmmc", "preissl_forebrain", "buenrostro_2donors", "snare_cortex"]
+    (name, kind): compared(planted(real.cells(name), kept, np.random.default_rng(2)))
+    for name in real.available(["granja_bmmc", "preissl_forebrain", "buenrostro_2donors", "snare_cortex"])
     for kind, kept in {"whole": 1, "thinned": 0.55}.items()
 }
 print_table("Planted doublets", pd.DataFrame(rows).T.rename_axis(["cells", "pairs"]))

@@ -2,17 +2,16 @@
 
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 import anndata as ad
 import numpy as np
 import pandas as pd
-from report import print_table, seconds, skip
+import real
+from report import print_table, seconds
 
 from atlas_notebooks import atac, simulate
 from atlas_notebooks.common.exceptions import AtlasNotebooksWarning
 
-REAL = Path("../shared/data/atac")
 METHODS = ["stratified", "hypergeometric"]
 
 
@@ -66,7 +65,7 @@ def real_cells() -> None:
     """Markers from half of the cells are checked in the other half; false calls come from a split by depth."""
     rows = []
     for name in ("preissl_forebrain", "granja_bmmc", "snare_cortex"):
-        adata, rng = ad.read_h5ad(REAL / f"{name}.h5ad"), np.random.default_rng(0)
+        adata, rng = real.cells(name), np.random.default_rng(0)
         first = rng.random(adata.n_obs) < 0.5
         held_out = adata[~first].copy()
         largest = adata[adata.obs["cell_type"] == adata.obs["cell_type"].mode()[0]].copy()
@@ -98,7 +97,4 @@ if __name__ == "__main__":
     speed(10_000)
     speed(100_000)
     simulated_truth()
-    if REAL.exists():
-        real_cells()
-    else:
-        skip(f"the real cells are not at {REAL}")
+    real_cells()

@@ -7,6 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from atlas_notebooks import rna, simulate
+from atlas_notebooks.rna.map.confounding import marker_fractions
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +164,37 @@ def test_building_reports_confounding(atlas):
     assert set(confounded.confounding.query("column == 'lineage'")["label"]) == set(world.samples["lineage"])
     assert "Confounded" in repr(confounded) and "technology" not in set(confounded.confounding["column"])
     assert atlas.confounding.empty
+
+
+def test_housekeeping_columns_are_not_reported_and_cell_types_are_under_any_name(world):
+    rng, samples = np.random.default_rng(0), world.samples
+    is_array, lane = samples["technology"] == "microarray", rng.integers(2, size=len(samples))
+    chores = samples.assign(
+        file_type=np.where(is_array, "CEL", "FASTQ"),
+        lab=samples["platform"].str[-1],
+        slot=samples["platform"] + lane.astype(str),
+        stranded=~is_array,
+    )
+    assert rna.Atlas.build(world.expression, chores).confounding.empty
+    with pytest.warns(UserWarning, match="confounded with 'lab'"):
+        rna.Atlas.build(world.expression, chores, label_keys=["lab"])
+    tied = simulate.expression(300, design="confounded")
+    with pytest.warns(UserWarning, match="confounded with 'sorted as'"):
+        rna.Atlas.build(
+            tied.expression, tied.samples[["dataset", "platform"]].assign(**{"sorted as": tied.samples["lineage"]})
+        )
+    one_each = samples[samples["lineage"] == np.where(is_array, "B cell", "monocyte")].drop(columns=["arm", "subtype"])
+    with pytest.warns(UserWarning, match="confounded with 'lineage'"):
+        rna.Atlas.build(world.expression[one_each.index], one_each)
+
+
+def test_a_label_is_listed_when_the_filter_would_drop_its_perfect_marker():
+    samples = simulate.expression(300).samples
+    platforms = samples["platform"].to_numpy()
+    markers = pd.get_dummies(samples["lineage"], dtype=float)
+    expected = markers.groupby(platforms).transform("mean").var() / markers.var()
+    found = marker_fractions(samples["lineage"], platforms)["marker_fraction"]
+    np.testing.assert_allclose(found[expected.index], expected)
 
 
 def test_annotation_follows_edits_to_the_sample_table(world, query):

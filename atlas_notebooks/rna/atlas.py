@@ -36,7 +36,7 @@ from .labels.hierarchy import branch_groups, coarser_columns, groups_of
 from .labels.markers import find_markers
 from .labels.mixtures import mixture_scores
 from .map.components import MAP_COMPONENTS, MIN_GENES, Map, component_names, fit_map
-from .map.confounding import confounded_labels, label_columns
+from .map.confounding import confounded_labels, is_biological, label_columns
 from .map.platform_filter import platform_fraction
 from .map.projection import project
 from .map.ranks import percentiles
@@ -223,7 +223,7 @@ class Atlas:
     threshold, platform_fraction : genes whose fraction is at or below the threshold are kept.
     map : the PCA of the kept genes, as arrays.
     gene_costs : for each dataset, the genes that it `measured`, is `lacking`, and alone lacks (`cost`).
-    label_keys : the columns that `confounding` checks; None for all that look like labels.
+    label_keys : the columns that `confounding` checks; None for all that describe the cells.
     children : the atlas of each branch, by name.
     unbuilt : for each branch that could not be built, the reason.
     stop_reason : why this atlas was not split, if that was tried.
@@ -272,7 +272,7 @@ class Atlas:
             dataset counts as one. With a single platform there is nothing to filter, and all genes that vary are kept.
         threshold : keep the genes with at most this share of their variance between platforms.
         n_components : how many principal components to keep. The first three are the map.
-        label_keys : the columns to check for confounding with platform. By default, all that look like labels.
+        label_keys : the columns to check for confounding with platform. By default, all that describe the cells.
         gene_map : a table of old and new gene names, or one for each dataset in a dict or list like `expression`.
         gene_column, layer : the column that holds the gene names, and the AnnData layer to use, or "raw".
         pool : whether an AnnData of single cells, described by its own `obs`, is summed into pools of like cells.
@@ -396,7 +396,10 @@ class Atlas:
     def confounding(self) -> pd.DataFrame:
         """The labels that cannot be told from platform, with the platform fraction of a perfect marker of each."""
         samples = self.samples.loc[self.ranks.columns]
-        keys = label_columns(samples) if self.label_keys is None else self.label_keys
+        keys = self.label_keys
+        if keys is None:
+            places, studies = self.map.coordinates[:, :MAP_COMPONENTS], self._studies().codes
+            keys = [key for key in label_columns(samples) if is_biological(samples[key], places, studies)]
         keys = [key for key in keys if key in samples and key not in (self.platform, self.dataset)]
         return confounded_labels(samples, keys, np.asarray(self.labels(self.platform)), self.threshold)
 
@@ -526,8 +529,7 @@ class Atlas:
                 raise ValueError("The paper's scores are not shares of RNA, so rna_per_cell does not apply to them.")
             scores = partial(mixture_scores, reference=self.ranks.loc[self.genes], labels=column)
             return matching.answer(query, self, scores, kept=True)
-        datasets = self.labels(self.platform if self.dataset is None else self.dataset)
-        signature = Signature.fit(self.ranks.to_numpy().T, column, datasets)
+        signature = Signature.fit(self.ranks.to_numpy().T, column, self._studies())
         amounts = rna_amounts(rna_per_cell, signature.names)
         return matching.answer(query, self, partial(mixture_fractions, signature=signature, amounts=amounts))
 
@@ -712,6 +714,10 @@ class Atlas:
     def load(cls, path: FilePath) -> "Atlas":
         """Read an atlas that `save` wrote."""
         return read_atlas(path, cls)
+
+    def _studies(self) -> pd.Categorical:
+        """Each sample's dataset or, if the atlas knows of none, its platform."""
+        return self.labels(self.platform if self.dataset is None else self.dataset)
 
     def _column(self, by: str) -> pd.Series:
         require(by, self.samples.columns, what="column of the atlas's samples")

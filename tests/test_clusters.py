@@ -60,6 +60,16 @@ def test_leiden_reaches_the_quality_of_leidenalg(three_types, resolution):
     assert ours.max() + 1 == pytest.approx(len(theirs), rel=0.2)
 
 
+def test_further_starts_keep_the_highest_modularity():
+    network = igraph.Graph.Lattice([20, 20])
+    graph = sparse.csr_array(network.get_adjacency_sparse(), dtype=float)
+    gains = [
+        network.modularity(leiden(graph, n_starts=8, rng=seed)) - network.modularity(leiden(graph, rng=seed))
+        for seed in range(4)
+    ]
+    assert min(gains) >= 0 and max(gains) > 0
+
+
 def test_separation_is_in_standard_deviations_and_survives_merging():
     rng = np.random.default_rng(0)
     points, far = rng.normal(size=(6000, 4)), np.arange(6000) >= 4000

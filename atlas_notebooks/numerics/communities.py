@@ -21,18 +21,26 @@ def by_size(codes: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
 
 
-def leiden(graph: sparse.csr_array, *, resolution: float = 1.0, rng: int | np.random.Generator = 0) -> np.ndarray:
-    """The cluster (n,) of each cell of the symmetric `graph` (n, n), numbered from 0 by falling size."""
+def leiden(
+    graph: sparse.csr_array, *, resolution: float = 1.0, n_starts: int = 1, rng: int | np.random.Generator = 0
+) -> np.ndarray:
+    """The cluster (n,) of each cell of the symmetric `graph` (n, n), numbered from 0 by falling size.
+
+    Of `n_starts` runs, the one with the highest modularity is kept.
+    """
     import igraph
 
     if not 0 < resolution < np.inf:
         raise ValueError(f"resolution must be a positive number, such as 1, not {resolution!r}.")
     edges = sparse.triu(graph, k=1, format="coo")
     network = igraph.Graph(graph.shape[0], zip(edges.row.tolist(), edges.col.tolist(), strict=True))
+    weights = edges.data.tolist()
     with _IGRAPH_GENERATOR:
         igraph.set_random_number_generator(random.Random(int(np.random.default_rng(rng).integers(2**63))))
         try:
-            found = network.community_leiden("modularity", edges.data.tolist(), resolution, n_iterations=2).membership
+            runs = [
+                network.community_leiden("modularity", weights, resolution, n_iterations=2) for _ in range(n_starts)
+            ]
         finally:
             igraph.set_random_number_generator(random)
-    return by_size(np.array(found))
+    return by_size(np.array(max(runs, key=lambda run: run.quality).membership))

@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .clustering.choice import assessed, chosen, nested_communities, starting_resolution
+from atlas_notebooks.atac.biology.clustering.choice import (
+    BROAD,
+    BROAD_FOR_EPICONV,
+    assessed,
+    chosen,
+    nested_communities,
+)
 from .clustering.evidence import Profiles
 from .clustering.record import store_clusters
 from .clustering.separation import Clouds
@@ -75,8 +81,8 @@ def cluster(
                 f"Clusters are chosen from the counts, and there are none in {where}. Name their layer with `layer=`, "
                 "or pass a resolution for plain Leiden clusters."
             )
-        start = starting_resolution(adata.n_obs, settings.get("method"))
-        communities, pieces = nested_communities(graph, start, generator)
+        broad = BROAD_FOR_EPICONV if settings.get("method") == "epiconv" else BROAD
+        communities, pieces = nested_communities(graph, broad, generator)
         codes, record["evidence"] = chosen(result.embedding(), communities, pieces, profiles(pieces))
     else:
         codes = leiden(graph, resolution=resolution, rng=generator)

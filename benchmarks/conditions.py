@@ -11,7 +11,7 @@ from report import print_table, skip
 from atlas_notebooks import atac, datasets, simulate
 from atlas_notebooks.common.exceptions import AtlasNotebooksWarning
 
-N_RUNS = 30
+N_RUNS = 8
 
 
 def ours(study: ad.AnnData) -> pd.Index:
@@ -53,9 +53,9 @@ def error_rates(name: str, cells: ad.AnnData) -> None:
         for seed in range(N_RUNS):
             study = simulate.case_control(cells, n_donors, donor_noise=noise, rng=seed)
             healthy = simulate.case_control(cells, n_donors, donor_noise=noise, share_changed=0, rng=N_RUNS + seed)
-            runs.append(rates(study, ours(study)) | {"calls with no disease": len(ours(healthy))})
+            null = {"calls with no disease": len(ours(healthy)), "the same by `markers`": len(across_cells(healthy))}
+            runs.append(rates(study, ours(study)) | null)
         rows[n_donors, noise] = pd.DataFrame(runs).mean()
-        rows[n_donors, noise]["the same by `markers`, in one run"] = len(across_cells(healthy))
     print_table(f"Conditions: {name}", pd.DataFrame(rows).T.rename_axis(["donors a side", "donor noise"]))
 
 

@@ -16,7 +16,8 @@ from scipy import sparse
 from ..assessment.lisi import inverse_simpson, neighbour_weights, neighbourhoods
 from ..biology.signatures import marker_sets
 from ..biology.tallies import tally
-from ..integration.epiconv.similarity import DepthTrend, LogOverlap
+from ..integration.epiconv.overlaps import LogOverlap
+from ..integration.epiconv.similarity import DepthTrend
 from ..slots import Integrated, find_batch_key, measured_by, measured_everywhere, stored_palette
 from ...common import plots
 from ...common.checks import require

@@ -1,98 +1,121 @@
-"""Quality and speed of `Atlas.annotate`, beside SingleR. "Unknown" counts as a wrong answer throughout."""
+"""Quality of `Atlas.annotate` on real data, beside SingleR with its pruning."""
 
 import runpy
-import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anndata as ad
+import numpy as np
 import pandas as pd
 from report import print_table, skip
 
-from atlas_notebooks import rna, simulate
+from atlas_notebooks import rna
 from atlas_notebooks.common.exceptions import ConfoundingWarning
 
 QUALITY = Path("../shared/quality/rna.py")
+QUERIES = Path("../shared/data/rna_queries")
+Fit = Callable[[pd.DataFrame, pd.DataFrame], Callable[[pd.DataFrame], np.ndarray]]
 
 
-def held_out(expression: pd.DataFrame, samples: pd.DataFrame, gene_sets: dict[str, pd.Index]) -> pd.DataFrame:
-    """Each source annotated by an atlas of the others, from each set of genes."""
-    calls = []
-    for _, held in samples.groupby("dataset"):
-        rest = samples.drop(held.index)
-        atlas = rna.Atlas.build(expression[rest.index], rest)
-        for name, genes in gene_sets.items():
-            found = atlas.annotate(expression.loc[genes, held.index], by="lineage", min_overlap=0.1)
-            calls.append(found.assign(genes=name, right=found["label"] == held["lineage"]))
-    return pd.concat(calls)
+def query_of(name: str, keep: Callable[[pd.Series], pd.Series]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The samples of a study whose lineages pass `keep`, and those lineages."""
+    values, about = (
+        pd.read_csv(QUERIES / name / file, sep="\t", index_col=0) for file in ["expression.tsv.gz", "samples.tsv"]
+    )
+    lineages = about["lineage"][keep(about["lineage"])]
+    return values[lineages.index], lineages.to_numpy(str)
 
 
-def missing_genes_and_calibration(expression: pd.DataFrame, samples: pd.DataFrame) -> None:
+def unseen_studies(fit: Fit, expression: pd.DataFrame, samples: pd.DataFrame) -> dict[str, float]:
+    """Scores on studies that set no constant. Pruning looks for outliers, so strangers come among sorted samples."""
+    blood, truth = query_of("hpa_blood_mean", lambda lineage: lineage.isin(samples["lineage"]))
+    annotate = fit(expression, samples)
+    named = annotate(blood)
+    scores = {
+        f"{len(truth)} sorted types labelled right": np.mean(named == truth),
+        "the same, given a wrong name": np.mean((named != truth) & (named != "unknown")),
+    }
+    for name, technology in {"hpa_tissues": "RNA-seq", "fantom5_tissues": "CAGE"}.items():
+        tissues, _ = query_of(name, pd.notna)
+        calls = annotate(pd.concat([blood, tissues], axis=1, join="inner"))[len(truth) :]
+        scores[f"{len(calls)} tissues by {technology} called unknown"] = np.mean(calls == "unknown")
+    absent = []
+    for lineage in np.unique(truth):
+        rest = samples[samples["lineage"] != lineage]
+        absent += list(fit(expression[rest.index], rest)(blood)[truth == lineage])
+    return scores | {
+        "the sorted types called unknown when their lineage is absent": np.mean(np.array(absent) == "unknown")
+    }
+
+
+def unsorted(atlas: rna.Atlas) -> None:
+    calls = atlas.annotate(query_of("finotello", pd.notna)[0], by="lineage")
+    row = {
+        "samples": len(calls),
+        "flagged as a mixture": (calls["reason"] == "mixture").mean(),
+        "unknown": (calls["label"] == "unknown").mean(),
+        "highest confidence": calls["confidence"].max(),
+    }
+    print_table("Unsorted blood that set no constant", pd.DataFrame([row], ["Finotello 2019"]))
+
+
+def held_out(expression: pd.DataFrame, samples: pd.DataFrame) -> None:
+    """Each source annotated by an atlas of the others: with genes missing, and with its own lineage left out."""
     ranks = rna.rank(expression)
     orders = {
         "60% at random": ranks.sample(frac=1, random_state=0).index,
-        "the 60% most expressed": ranks.mean(axis=1).sort_values().index,
-        "the 60% least expressed": ranks.mean(axis=1).sort_values(ascending=False).index,
         "the 60% most variable": ranks.var(axis=1).sort_values().index,
     }
     gene_sets = {"none": ranks.index} | {name: genes[: int(0.4 * len(genes))] for name, genes in orders.items()}
-    calls = held_out(expression, samples, gene_sets)
-    by_genes = calls.groupby(calls["genes"].rename("genes missing"), sort=False)["right"].mean()
-    print_table("Held-out accuracy with genes missing", by_genes.to_frame("accuracy"))
-    known = calls.query("genes == 'none' and label != 'unknown'")
-    bands = known.groupby(pd.cut(known["confidence"], [0, 0.7, 0.9, 0.99, 1]), observed=True)
+    whole, found, strangers = rna.Atlas.build(expression, samples), [], []
+    for source, held in samples.groupby("dataset"):
+        atlas = whole.subset(samples["dataset"] != source)
+        for name, genes in gene_sets.items():
+            calls = atlas.annotate(expression.loc[genes, held.index], by="lineage", min_overlap=0.1)
+            found.append(calls.assign(genes=name, truth=held["lineage"]))
+        for lineage, own in held.groupby("lineage"):
+            atlas.samples["rest"] = atlas.samples["lineage"].where(atlas.samples["lineage"] != lineage)
+            strangers.append(atlas.annotate(expression[own.index], by="rest", broader=False).assign(truth=lineage))
+    calls = pd.concat(found)
+    calls = calls.assign(right=calls["label"] == calls["truth"], unknown=calls["label"] == "unknown")
+    shares = calls.groupby(calls["genes"].rename("genes missing"), sort=False)[["right", "unknown"]].mean()
+    print_table("Held-out sources", shares.assign(wrong=1 - shares.sum(axis=1)))
+    named = calls.query("genes == 'none' and not unknown")
+    bands = named.groupby(pd.cut(named["confidence"], [0, 0.7, 0.9, 0.99, 1]), observed=True)
     summary = bands.agg(samples=("right", "size"), stated=("confidence", "mean"), accuracy=("right", "mean"))
     print_table("Calibration on held-out sources", summary)
+    absent = pd.concat(strangers)
+    absent = absent.assign(unknown=absent["label"] == "unknown", sure=absent["confidence"] > 0.9)
+    absent = pd.concat([absent, absent.assign(truth="all")]).groupby("truth")
+    columns = {"samples": ("sure", "size"), "unknown": ("unknown", "mean"), "named at over 0.9": ("sure", "mean")}
+    print_table("A lineage that the atlas lacks, from a held-out source", absent.agg(**columns).rename_axis(None))
 
 
-def absent_lineages(expression: pd.DataFrame, samples: pd.DataFrame) -> None:
-    rows = {}
-    for lineage, held in samples.groupby("lineage"):
-        rest = samples.drop(held.index)
-        calls = rna.Atlas.build(expression[rest.index], rest).annotate(expression[held.index], by="lineage")
-        rows[lineage] = {
-            "unknown": (calls["label"] == "unknown").mean(),
-            "confidence over 0.9": (calls["confidence"] > 0.9).mean(),
-        }
-    print_table("A blood lineage that the atlas lacks", pd.DataFrame(rows).T)
-
-
-def single_cells(expression: pd.DataFrame, samples: pd.DataFrame, quality: dict[str, Any]) -> None:
-    atlas, rows = rna.Atlas.build(expression, samples), {}
-    for name in ("pbmc3k", "zheng_sorted"):
-        cells = ad.read_h5ad(quality["DATA"] / f"{name}.h5ad")
-        truth = cells.obs["lineage"].to_numpy(str)
-        calls, seconds = timed(atlas.annotate, cells, "lineage")
-        peer_calls, peer_seconds = timed(quality["peer"](expression, samples), cells.to_df().T)
-        rows[name] = {
-            "accuracy": (calls["label"] == truth).mean(),
-            "wrong at confidence over 0.9": ((calls["label"] != truth) & (calls["confidence"] > 0.9)).mean(),
-            "SingleR accuracy": (peer_calls == truth).mean(),
-            "seconds": seconds,
-            "SingleR seconds": peer_seconds,
-        }
-    print_table("Unpooled single cells", pd.DataFrame(rows).T)
-
-
-def speed(peer: Callable[..., Any]) -> None:
-    world = simulate.expression(13_661, 50, samples_per_dataset=17, n_platforms=5, unmeasured=0)
-    expression, rows = world.expression, {}
-    for n_samples in (10, 1000):
-        query, _ = world.new_dataset(n_samples)
-        atlas = rna.Atlas.build(expression, world.samples)
-        rows[f"{n_samples:,} samples"] = {
-            "first call": timed(atlas.annotate, query, "lineage")[1],
-            "later calls": timed(atlas.annotate, query, "lineage")[1],
-            "SingleR": timed(peer(expression, world.samples), query)[1],
-        }
-    print_table("Seconds to annotate, with a simulated atlas of 13,661 genes x 850 samples", pd.DataFrame(rows).T)
-
-
-def timed(func: Callable[..., Any], *args: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return func(*args), time.perf_counter() - start
+def other_references(fits: dict[str, Fit], blood: tuple[pd.DataFrame, pd.DataFrame], quality: dict[str, Any]) -> None:
+    """Accuracy with references of one study, on the types that the reference has."""
+    expression, samples = blood
+    pbmc, zheng = (ad.read_h5ad(quality["DATA"] / f"{name}.h5ad") for name in ["pbmc3k", "zheng_sorted"])
+    one_study = samples[samples["dataset"] == "linsley"]
+    references = {
+        "blood collection": blood,
+        "one RNA-seq study": (expression[one_study.index], one_study),
+        "pbmc3k's cells": (pbmc.to_df().T, pbmc.obs.assign(platform="10x", dataset="pbmc3k")),
+    }
+    queries = {
+        "Zheng's cells": (zheng.to_df().T, zheng.obs["lineage"].to_numpy(str)),
+        "unseen sorted types": query_of("hpa_blood_mean", pd.notna),
+    }
+    rows: dict[tuple[str, str], dict[str, float]] = {}
+    for reference, (values, about) in references.items():
+        for tool, fit in fits.items():
+            annotate = fit(values, about)
+            for query, (profiles, truth) in queries.items():
+                held = np.isin(truth, about["lineage"])
+                rows.setdefault((reference, query), {})[tool] = np.mean(annotate(profiles.loc[:, held]) == truth[held])
+    print_table("Accuracy with other references", pd.DataFrame(rows).T.rename_axis(["reference", "query"]))
 
 
 def main() -> None:
@@ -101,13 +124,14 @@ def main() -> None:
         return
     warnings.simplefilter("ignore", ConfoundingWarning)
     quality = runpy.run_path(str(QUALITY))
-    scores = {"atlas-notebooks": quality["score"](quality["library"]), "SingleR": quality["score"](quality["peer"])}
-    print_table("Annotation of the blood collection", pd.DataFrame(scores))
-    expression, samples = quality["blood"](quality["sources"]())
-    missing_genes_and_calibration(expression, samples)
-    absent_lineages(expression, samples)
-    single_cells(expression, samples, quality)
-    speed(quality["peer"])
+    blood = quality["blood"](quality["sources"]())
+    fits = {"atlas-notebooks": quality["library"], "SingleR, pruned": partial(quality["peer"], prune=True)}
+    unseen = {name: unseen_studies(fit, *blood) for name, fit in fits.items()}
+    print_table("Studies that set no constant", pd.DataFrame(unseen))
+    unsorted(rna.Atlas.build(*blood))
+    other_references(fits, blood, quality)
+    print_table("The blood collection", pd.DataFrame({name: quality["score"](fit) for name, fit in fits.items()}))
+    held_out(*blood)
 
 
 if __name__ == "__main__":

@@ -104,3 +104,35 @@ def test_colours_come_from_uns_as_in_scanpy(adata):
     (dots,) = atac.pl.umap(cells, color="cell_type").collections
     drawn = {x: to_hex(face) for (x, _), face in zip(dots.get_offsets(), dots.get_facecolors(), strict=True)}
     assert [drawn[x] for x in cells.obsm["X_umap"][:, 0]] == [fills[name] for name in cells.obs["cell_type"]]
+
+
+def genes_at(peaks):
+    return peaks[["chrom", "start", "end"]].assign(gene=[f"Gene{i}" for i in range(len(peaks))], strand="+")
+
+
+def test_a_peak_or_gene_colours_the_cells_by_its_scaled_counts(adata):
+    def drawn(data, color, **options):
+        points = atac.pl.umap(data, color, **options).collections[-1]
+        return np.asarray(points.get_array())[np.argsort(points.get_offsets()[:, 0])]
+
+    def expected(counts, column):
+        depth = counts.sum(axis=1)
+        return np.log1p(counts[:, column] / depth * np.median(depth))[np.argsort(adata.obsm["X_umap"][:, 0])]
+
+    peak, genes = int(adata.X.sum(axis=0).argmax()), genes_at(adata.var)
+    np.testing.assert_allclose(drawn(adata, adata.var_names[peak]), expected(adata.X.toarray(), peak), rtol=1e-5)
+    activity = atac.gene_activity(adata, genes)
+    wanted = expected(activity.X.toarray(), activity.var_names.get_loc("Gene7"))
+    np.testing.assert_allclose(drawn(adata, "GENE7", genes=genes), wanted, rtol=1e-5)
+    np.testing.assert_allclose(drawn(activity, "Gene7"), wanted, rtol=1e-5)
+    with pytest.raises(ValueError, match="genes="):
+        atac.pl.umap(adata, "Gene7")
+
+
+def test_each_block_of_markers_is_headed_by_its_genes(adata):
+    table, genes = atac.markers(adata, "cell_type"), genes_at(adata.var)
+    genes = genes.assign(start=(genes["start"] + genes["end"]) // 2)
+    ax = atac.pl.markers(adata, table, "cell_type", genes=genes)
+    headings = [text.get_text().split() for text in ax.child_axes[-1].get_xticklabels()]
+    groups = [text.get_text() for text in ax.get_xticklabels()]
+    assert headings == [list(genes["gene"][table["peak"][table["group"] == group][:3]]) for group in groups]

@@ -13,7 +13,6 @@ FILES = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for pat
 USES = {
     "common": [],
     "numerics": ["common"],
-    "workflows": ["common"],
     "course": ["common"],
     "simulate": ["numerics"],
     "atac.slots": ["numerics"],
@@ -36,6 +35,7 @@ USES = {
     "datasets": ["atac.io", "rna.atlas"],
     "bridging": ["atac.biology", "rna.atlas"],
     "naming": ["rna.atlas"],
+    "workflows": ["atac.pl", "naming", "datasets"],
 }
 
 

@@ -13,8 +13,9 @@ import pandas as pd
 import pytest
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
+from scipy import sparse
 
-from atlas_notebooks import rna
+from atlas_notebooks import rna, simulate
 from atlas_notebooks.workflows import parameters
 from atlas_notebooks.workflows.results import Results
 
@@ -76,6 +77,11 @@ def report():
         ("integrate_atac", {"datasets": DONORS, "reference": "donor3"}, "called 'donor3'"),
         ("integrate_atac", {"datasets": f"{DATA}/atac/donor1.h5ad", "guide": True}, "no dataset has RNA"),
         ("integrate_atac", {"fragments": f"{DATA}/atac/cell_ranger/fragments.tsv.gz"}, "peaks and barcodes"),
+        ("integrate_atac", {"samples": CELLS, "datasets": DONORS}, "leave out 'datasets'"),
+        ("integrate_atac", {"atlas": "blood"}, "Add -p genome"),
+        ("integrate_atac", {"condition_key": "state"}, "need a sample sheet"),
+        ("build_atlas", STUDIES | {"header_line": "sample=2"}, "for header_line .* Did you mean 'samples'"),
+        ("annotate_samples", {"decimal": ";"}, "no decimal mark called ';'"),
         ("integrate_atac", {"overwrite": "maybe"}, "overwrite must be True or False"),
     ],
 )
@@ -157,6 +163,97 @@ def test_fragments_are_counted_and_dropped_cells_listed():
     run("integrate_atac", umap=False, **files)
     assert list(table("cells.tsv").index) == barcodes and list(table("dropped_cells.tsv").index) == ["EMPTY-1"]
     assert "nothing is corrected" in report()
+
+
+def write_study(folder):
+    """Fragments of four donors with planted droplets, doublets and disease peaks, and an atlas that lacks type D."""
+    rng, donors = np.random.default_rng(0), {"h1": 0.7, "h2": 0.1, "i1": 0.1, "i2": 0.1}
+    types = {name: name for name in "ABCD"}
+    cells = simulate.scatac(800, 2500, cell_types=types, batches=donors, depth=400, batch_effect=0.2, separation=1.5)
+    rates, X = pd.DataFrame(np.asarray(cells.varm["rates"]), cells.var_names, list(types)), cells.X.toarray() > 0
+    disease = rates.min(axis=1).nlargest(20).index
+    X[np.ix_(cells.obs["batch"].isin(["i1", "i2"]), cells.var_names.isin(disease))] = False
+    folder.mkdir()
+    truth = {}
+    for donor in donors:
+        own, kinds = X[cells.obs["batch"] == donor], cells.obs["cell_type"][cells.obs["batch"] == donor]
+        first, second = rng.integers(len(own), size=(2, len(own) // 15))
+        pairs = (own[first] | own[second])[kinds.array[first] != kinds.array[second]]
+        empty = rng.random((200, cells.n_vars)) < 0.004
+        obs = pd.DataFrame({"kind": [*kinds, *["doublet"] * len(pairs), *["empty"] * 200]}).rename(index="BC{}".format)
+        sample = ad.AnnData(sparse.csr_matrix(np.vstack([own, pairs, empty])), obs, cells.var)
+        simulate.write_fragments(sample, folder / f"{donor}.tsv")
+        truth[donor] = obs["kind"]
+    cells.var[["chrom", "start", "end"]].to_csv(folder / "peaks.bed", sep="\t", header=False, index=False)
+    sheet = pd.DataFrame(
+        {"sample": list(donors), "fragments": [f"{donor}.tsv" for donor in donors], "peaks": "peaks.bed"}
+    )
+    sheet.assign(state=["healthy", "healthy", "ill", "ill"], age=[30, 40, 50, 60]).to_csv(folder / "sheet.csv")
+
+    genes = cells.var[["chrom", "start", "end"]].assign(gene=[f"G{i}" for i in range(cells.n_vars)], strand="+")
+    genes.to_csv(folder / "genes.csv", index=False)
+    samples = pd.DataFrame({"lineage": list("ABC") * 8, "platform": list("xy") * 12}).rename(index="s{}".format)
+    expression = rates[samples["lineage"]].to_numpy() * rng.lognormal(0, 0.3, (len(genes), len(samples)))
+    rna.Atlas.build(pd.DataFrame(expression, genes["gene"], samples.index), samples).save(folder / "atlas.h5ad")
+    return pd.concat(truth), disease
+
+
+def test_a_sample_sheet_leads_from_fragments_to_named_clusters(monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # half of the time
+    truth, disease = write_study(Path("study"))
+    given = {"samples": "study/sheet.csv", "genes": "study/genes.csv", "atlas": "study", "condition_key": "state"}
+    for mistake, message in [
+        ({"cutoffs": "tss:4"}, "no metric"),
+        ({"cutoffs": "share_in_blacklist:0.1"}, "only measured with blacklist"),
+        ({"atlas_label": "linage"}, "Did you mean 'lineage'"),
+        ({"condition_key": "age"}, "two replicates each"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            run("integrate_atac", only_checks=True, **given | mistake)
+    run("integrate_atac", umap=False, audit=False, cutoffs="nucleosome_signal:7", **given)
+
+    cells = table("cells.tsv").set_index(["sample", "barcode"])
+    reasons = table("dropped_cells.tsv").set_index("sample", append=True).swaplevel()["reason"]
+    assert sorted([*cells.index, *reasons.index]) == sorted(truth.index)
+    assert set(reasons[truth.index[truth == "empty"]]) == {"n_fragments"}
+    assert set(truth[reasons.index[reasons == "doublet"]]) == {"doublet"}
+    assert "Doublets were not looked for" in report()  # in the small samples
+    expected = truth[truth.isin(list("ABCD"))].replace("D", "unknown")
+    assert (cells["atlas_label"].reindex(expected.index) == expected).mean() > 0.9
+    assert set(cells.loc["i1", "state"]) == {"ill"} and set(cells.loc["h2", "age"]) == {40}
+
+    found = table("differences.tsv").query("p_adjusted < 0.05")
+    assert found.index.isin(disease).mean() > 0.9 and disease.isin(found.index).mean() > 0.5
+    assert ad.read_h5ad("out/gene_activity.h5ad").obs["atlas_label"].tolist() == cells["atlas_label"].tolist()
+    assert "could not name" in report() and "<td>7</td>" in report()
+
+
+def test_the_readers_options_reach_the_files_that_they_name():
+    values, samples = rna.read(STUDIES["expression"]).dropna(), rna.read_samples(STUDIES["samples"])
+    first, second = values.iloc[:, ::2], values.iloc[:, 1::2]
+    with pd.ExcelWriter("book.xlsx") as book:
+        first[:5].to_excel(book, sheet_name="pilot")
+        first.to_excel(book, sheet_name="final")
+    Path("plain.csv").write_text(second.assign(spare=1.5).to_csv(sep=";", decimal=","))
+    tubes = samples.rename_axis("tube").reset_index().assign(sample=np.arange(len(samples))[::-1])
+    Path("tubes.csv").write_text(tubes.to_csv(index=False))
+    given = {
+        "expression": "book.xlsx,plain.csv",
+        "samples": "tubes.csv",
+        "sample_column": "tube",
+        "output_dir": "atlas",
+    }
+    with pytest.raises(ValueError, match='-p sheet "book=..."'):
+        run("build_atlas", only_checks=True, **given)
+    options = {"sheet": "book=final", "decimal": "plain=,,book=.", "columns": f"plain={','.join(second)}"}
+    run("build_atlas", label="lineage", n_resamples=0, n_folds=0, **given, **options)
+    ranks = rna.Atlas.load("atlas/atlas.h5ad").ranks
+    np.testing.assert_allclose(ranks.loc[values.index, values.columns], rna.rank(values), atol=1e-6)
+
+    Path("query.csv").write_text(f"gene,x,y,z\n{first.iloc[:, :3].to_csv()}")
+    given = {"atlas": "atlas", "query": "query.csv", "samples": "tubes.csv", "sample_column": "tube"}
+    run("annotate_samples", header_line=2, columns=",".join(first.columns[:2]), **given)
+    assert list(table("annotations.tsv").index) == list(first.columns[:2])
 
 
 def test_an_atlas_is_built_and_used_and_labels_stay_text():

@@ -43,7 +43,7 @@ def _paragraph(text: str, kind: str = "text") -> str:
 
 def _table(table: pd.DataFrame, max_rows: int) -> str:
     shown = table.head(max_rows).map(
-        lambda value: f"{value:.3g}" if isinstance(value, float) and value % 1 > 0 else value
+        lambda value: f"{value:.3g}" if isinstance(value, float) and value % 1 > 0 and abs(value) < 999 else value
     )
     shown = shown.astype(object).where(shown.notna(), "").rename_axis(columns=None)
     html = shown.reset_index(allow_duplicates=True, names=[name or "" for name in shown.index.names]).to_html(

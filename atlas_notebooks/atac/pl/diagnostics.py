@@ -14,10 +14,12 @@ from anndata import AnnData
 from scipy import sparse
 
 from ..assessment.lisi import inverse_simpson, neighbour_weights, neighbourhoods
+from ..biology.peak_genes import nearest_genes
 from ..biology.signatures import marker_sets
 from ..biology.tallies import tally
 from ..integration.epiconv.overlaps import LogOverlap
 from ..integration.epiconv.similarity import DepthTrend
+from ..io.gene_models import Genes
 from ..slots import Integrated, find_batch_key, measured_by, measured_everywhere, stored_palette
 from ...common import plots
 from ...common.checks import require
@@ -171,11 +173,15 @@ def markers(
     groupby: str = "cluster",
     *,
     n_peaks: int = 20,
+    genes: Genes | None = None,
     layer: str | None = None,
     ax: "Axes | None" = None,
     **options: Any,
 ) -> "Axes":
-    """Heat map of each group's first `n_peaks` in `table`, the result of `atac.markers`, across `obs[groupby]`."""
+    """Heat map of each group's first `n_peaks` in `table`, the result of `atac.markers`, across `obs[groupby]`.
+
+    With `genes`, an annotation as in `nearest_genes`, each block is headed by the genes nearest to its leading peaks.
+    """
     marker_sets(table, adata.var_names)  # refuses an empty table, or one of other peaks
     labels(adata.obs, groupby)
     groups, owners = plots.as_labels(adata.obs[groupby]), table["group"].astype(str)
@@ -183,8 +189,14 @@ def markers(
     chosen = [table["peak"][owners == owner].drop_duplicates()[:n_peaks] for owner in order]
     openness = pd.DataFrame(_openness(adata, groups, adata.var_names.get_indexer(pd.concat(chosen)), layer))
     texts: dict[str, Any] = {"xlabel": "marker peaks of", "ylabel": groupby, "label": "relative openness", "vmin": 0}
-    ax = plots.axes_or_new(ax, size=(max(5.4, 2.6 + 0.14 * len(order)), max(3.6, 1.8 + 0.14 * len(groups.categories))))
+    nearest_gene = None if genes is None else nearest_genes(table, genes)["gene"]
+    block, heading = (0.14, 0) if genes is None else (0.4, 0.7)  # inches
+    size = max(5.4, 2.6 + block * len(order)), heading + max(3.6, 1.8 + 0.14 * len(groups.categories))
+    ax = plots.axes_or_new(ax, size=size)
     plots.heatmap((openness / openness.max()).set_axis(groups.categories), ax=ax, numbers=False, **(texts | options))
     sizes = np.array([len(peaks) for peaks in chosen])
-    plots.name_ticks(ax.xaxis, order, at=sizes.cumsum() - (sizes + 1) / 2)
+    plots.name_ticks(ax.xaxis, order, at=(centres := sizes.cumsum() - (sizes + 1) / 2))
+    if nearest_gene is not None:
+        names = ["\n".join(map(plots.shorten, nearest_gene[peaks].dropna().unique()[:3])) for peaks in chosen]
+        ax.secondary_xaxis("top").set_ticks(centres, names, rotation=90, fontsize=7, style="italic", parse_math=False)
     return ax

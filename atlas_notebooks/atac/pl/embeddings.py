@@ -14,9 +14,14 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from ..slots import Integrated, find_batch_key, stored_palette
+from ..biology.fragments.gene_activity import gene_activity
+from ..io.gene_models import Genes
+from ..slots import Integrated, find_batch_key, measured_by, stored_palette
 from ...common import plots
 from ...common.checks import require
+from ...common.gene_names import gene_keys
+from ...common.labels import labels
+from ...numerics.blocks import cell_blocks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +43,32 @@ def _positions(result: Integrated, layout: Layout, corrected: bool, basis: str |
     return pd.DataFrame(np.asarray(obsm[key])[:, :2], columns=["UMAP 1", "UMAP 2"])
 
 
-def _colouring(adata: AnnData, color: Any) -> pd.Series | None:
+def _column_and_depth(block: sparse.csr_array, rows: slice, column: int) -> np.ndarray:
+    return np.c_[block[:, [column]].toarray(), block.sum(axis=1, dtype=float)]
+
+
+def _openness(adata: AnnData, name: Any, genes: Genes | None, layer: str | None) -> pd.Series:
+    """Each cell's log counts in the peak or gene `name`, at the median depth; NaN if its batch did not measure it."""
+    if genes is not None and name not in adata.var_names:
+        adata, layer = gene_activity(adata, genes, layer=layer), None
+    found = adata.var_names == name
+    if not found.any() and not (found := gene_keys(adata.var_names) == gene_keys([name])[0]).any():
+        if genes is not None:
+            require(name, [*adata.obs.columns, *adata.var_names], what="column of obs, peak or gene")
+        require(name, adata.obs.columns, what="peak, gene (those need genes=) or column of obs")
+    column = int(found.argmax())
+    if "n_peaks" in adata.var and adata.var["n_peaks"].iloc[column] == 0:
+        raise ValueError(f"No peak that all batches measured overlaps {name!r}. Use gene_activity with fragments.")
+    counts, depth = np.vstack(list(cell_blocks(adata, layer).map(_column_and_depth, column))).T
+    values = np.log1p(counts * np.median(depth) / np.where(depth > 0, depth, np.nan))
+    if "measured" in adata.varm and (key := find_batch_key(adata)):
+        batch = labels(adata.obs, key)
+        if (measured := measured_by(adata, batch.categories)) is not None:
+            values[~measured[column, batch.codes]] = np.nan
+    return pd.Series(values, adata.obs_names, name=adata.var_names[column])
+
+
+def _colouring(adata: AnnData, color: Any, genes: Genes | None = None, layer: str | None = None) -> pd.Series | None:
     """The value for each cell that `color` stands for: by default its batch, or else its cluster."""
     if color is None:
         color = find_batch_key(adata) or ("cluster" if "cluster" in adata.obs else None)
@@ -46,7 +76,8 @@ def _colouring(adata: AnnData, color: Any) -> pd.Series | None:
         return plots.aligned(color, adata.obs_names, what="color")
     if color is None:
         return None
-    require(color, adata.obs.columns, what="column of obs")
+    if color not in adata.obs:
+        return _openness(adata, color, genes, layer)
     return adata.obs[color].astype("category") if color == find_batch_key(adata) else adata.obs[color]
 
 # %% ../../../nbs/library/atac/pl/embeddings.ipynb #7e5c52d6
@@ -57,6 +88,8 @@ def umap(
     corrected: bool = True,
     layout: Layout = "umap",
     basis: str | None = None,
+    genes: Genes | None = None,
+    layer: str | None = None,
     neighbors_key: str | None = None,
     ax: "Axes | None" = None,
     **options: Any,
@@ -65,12 +98,16 @@ def umap(
 
     Parameters
     ----------
-    color : a column of `obs`, or a label or score for each cell. By default the batch.
+    color : a column of `obs`, a peak, a gene, or a label or score for each cell. By default the batch. A peak or
+        gene shows log(1 + counts), with each cell scaled to the median depth.
+    genes, layer : a gene needs an annotation, as in `gene_activity`, unless `adata` is that function's result.
+        `layer` holds the counts, if not X.
     layout : "umap" needs `atac.umap` to have run; "components" draws the two leading components.
     basis, neighbors_key : the `key_added` of a UMAP, and of an integration.
     **options : for `common.plots.scatter`, such as `title`, `size`, `palette` or `cmap`.
     """
-    xy, values = _positions(Integrated(adata, neighbors_key), layout, corrected, basis), _colouring(adata, color)
+    xy = _positions(Integrated(adata, neighbors_key), layout, corrected, basis)
+    values = _colouring(adata, color, genes, layer)
     options["palette"] = stored_palette(adata, getattr(values, "name", None)) | dict(options.get("palette") or {})
     ax = plots.scatter(xy, values, ax=ax, **options)
     if layout == "umap":

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from atlas_notebooks import rna, simulate
 from atlas_notebooks.numerics import blocks
-from atlas_notebooks.rna import pooling
+from atlas_notebooks.rna import pool_streams, pooling
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_small_integers_do_not_overflow(cells, dtype):
 
 @pytest.mark.parametrize(("window", "block_size"), [(25, 2000), (150, 300)])
 def test_many_windows_from_disk_spill_to_a_file(cells, tmp_path, monkeypatch, window, block_size):
-    monkeypatch.setattr(pooling, "WINDOW", window)
+    monkeypatch.setattr(pool_streams, "WINDOW", window)
     in_memory = rna.pseudobulk(cells)
     monkeypatch.setattr(pooling, "SPILL_BYTES", 3000)
     monkeypatch.setattr(blocks, "_block_size", lambda n_values: block_size)

@@ -43,14 +43,8 @@ from .map.ranks import percentiles
 from .map.threshold_sweep import THRESHOLDS, sweep
 from .map.variance import partition_ranks
 from .storage import read_atlas, write_atlas
-from atlas_notebooks.rna.tree.recursion import (
-    Chooser,
-    branches_by_label,
-    clusters_of,
-    grow,
-    stability_of,
-    stable_branches,
-)
+from .tree.atlas_clusters import clusters_of, stability_of
+from .tree.recursion import Chooser, branches_by_label, grow, stable_branches
 from .tree.routing import ROOT, extended, route
 from .tree.stability import Stability
 

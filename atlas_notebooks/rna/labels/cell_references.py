@@ -19,7 +19,7 @@ from ...common.stores import open_cells
 from ...numerics.blocks import cell_blocks
 from .depth import n_detected
 from ..map.ranks import percentiles
-from ..pooling import sum_by
+from ..pool_streams import sum_by
 
 # %% ../../../nbs/library/rna/labels/cell_references.ipynb #9f6f35bb
 POOL_SIZE = 30

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['PlatformVariance', 'platform_fraction']
 
-# %% ../../../nbs/course/atlas/02_platform_filter.ipynb #923f2bbd
+# %% ../../../nbs/course/atlas/02_platform_filter.ipynb #93ff1a07
 import numpy as np
 from scipy import sparse
 
-# %% ../../../nbs/course/atlas/02_platform_filter.ipynb #053695ab
+# %% ../../../nbs/course/atlas/02_platform_filter.ipynb #8c8a7fe2
 class PlatformVariance:
     """The platform fractions of `ranks` (samples, genes), ready for any weighting of the samples.
 

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['percentiles']
 
-# %% ../../../nbs/course/atlas/01_rank_transform.ipynb #a387a958
+# %% ../../../nbs/course/atlas/01_rank_transform.ipynb #c39384c5
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ...numerics.threads import in_threads, spans
 
-# %% ../../../nbs/course/atlas/01_rank_transform.ipynb #013eb85b
+# %% ../../../nbs/course/atlas/01_rank_transform.ipynb #b31d85be
 def _positions(block: np.ndarray) -> np.ndarray:
     """Each value's position in the order of its row, from zero, with ties averaged. NaN comes last."""
     row_starts = np.arange(len(block))[:, None] * block.shape[1]
@@ -24,7 +24,7 @@ def _positions(block: np.ndarray) -> np.ndarray:
     positions[order] = np.repeat((edges[:-1] + edges[1:] - 1) / 2, np.diff(edges))
     return positions.reshape(block.shape) - row_starts
 
-# %% ../../../nbs/course/atlas/01_rank_transform.ipynb #cb941f8a
+# %% ../../../nbs/course/atlas/01_rank_transform.ipynb #4a0d5102
 def percentiles(values: np.ndarray, *, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Ranks from 0 to 1 within each row of `values` (samples, genes). NaN stays NaN, and takes no rank."""
     ranks = np.empty(values.shape, dtype)

@@ -5,110 +5,20 @@
 # %% auto #0
 __all__ = ['variance_fractions', 'partition_ranks']
 
-# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #f8d6fa1b
+# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #b037edb6
 import warnings
-from collections.abc import Callable, Sequence
-from itertools import combinations, combinations_with_replacement
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import ndtri
 
 from ...common.checks import examples, require, require_memory
 from ...common.exceptions import WeakEvidenceWarning
-from ...common.labels import labels
 from ...numerics.threads import in_threads
+from .mixed_model import Design, factor_codes, fit_ratios
 
-# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #ea803155
-class _Design:
-    """What all genes share: how often levels meet. `codes` numbers the levels of each factor, the largest first."""
-
-    def __init__(self, codes: Sequence[np.ndarray], restricted: bool) -> None:
-        self.n_samples, self.restricted = len(codes[0]), restricted
-        ones, rows = np.ones(self.n_samples), np.arange(self.n_samples)
-        members = [sparse.csr_array((ones, (levels, rows))) for levels in [*codes, np.zeros_like(rows)]]
-        self.first, self.rest = members[0], sparse.vstack(members[1:], format="csr")  # the mean comes last
-        self.factor_of = np.repeat(np.arange(1, len(codes)), [block.shape[0] for block in members[1:-1]] or 0)
-        self.among_rest = (self.rest @ self.rest.T).toarray()
-        self.across = (self.first @ self.rest.T).toarray()
-        # Levels of equal size are eliminated with equal weights, so their products can be summed once.
-        self.sizes, self.size_of, self.n_of_size = np.unique(self.first @ ones, return_inverse=True, return_counts=True)
-        alike = (self.across[self.size_of == size] for size in range(len(self.sizes)))
-        self.products = np.array([(block.T @ block).ravel() for block in alike])
-
-    def deviance(self, theta: np.ndarray, first: np.ndarray, rest: np.ndarray) -> np.ndarray:
-        """Deviances (genes,) at `theta` (genes, factors), from the level sums of genes whose squares sum to 1."""
-        n_genes, size = rest.shape
-        weight = theta[:, :1] / (1 + theta[:, :1] * self.sizes)
-        weighted = first * weight[:, self.size_of]
-        scale = np.column_stack([np.sqrt(theta[:, self.factor_of]), np.ones(n_genes)])
-        system = np.zeros((n_genes, size + 1, size + 1))
-        system[:, :-1, :-1] = self.among_rest - (weight @ self.products).reshape(n_genes, size, size)
-        system[:, :-1, :-1] *= scale[:, :, None] * scale[:, None, :]
-        system[:, range(size - 1), range(size - 1)] += 1
-        system[:, -1, :-1] = (rest - weighted @ self.across) * scale
-        system[:, -1, -1] = 1 + 1e-8 - (weighted * first).sum(axis=1)  # a perfect fit still has a Cholesky factor
-        logs = 2 * np.log(np.linalg.cholesky(system).diagonal(axis1=1, axis2=2))
-        log_determinant = np.log1p(theta[:, :1] * self.sizes) @ self.n_of_size + logs[:, :-2].sum(axis=1)
-        return log_determinant + self.restricted * logs[:, -2] + (self.n_samples - self.restricted) * logs[:, -1]
-
-# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #bda3d221
-_Objective = Callable[[np.ndarray, np.ndarray], np.ndarray]  # points (m, factors) of these m genes -> (m,)
-_LIMIT = 6  # of t: a factor may have up to 40,000 times the residual variance
-
-
-def _newton_step(objective: _Objective, t: np.ndarray, genes: np.ndarray, here: np.ndarray) -> np.ndarray:
-    """The step to the bottom of the local bowl. Where the surface curves downwards, it still goes downhill."""
-    h = 1e-3
-    nudges = h * np.eye(t.shape[1])
-    up, down = (np.column_stack([objective(t + sign * nudge, genes) for nudge in nudges]) for sign in (1, -1))
-    curvature = np.zeros((*t.shape, t.shape[1]))
-    for i, j in combinations_with_replacement(range(t.shape[1]), 2):
-        if i == j:
-            curvature[:, i, i] = up[:, i] + down[:, i] - 2 * here
-        else:
-            curvature[:, j, i] = objective(t + nudges[i] + nudges[j], genes) - up[:, i] - up[:, j] + here
-    bends, axes = np.linalg.eigh(curvature / h**2)
-    along = np.einsum("gij,gi->gj", axes, (down - up) / (2 * h)) / np.maximum(np.abs(bends), 1e-6)
-    along = np.where(bends < 0, np.copysign(np.maximum(np.abs(along), 0.05), along), along)  # leave a ridge
-    return np.einsum("gij,gj->gi", axes, along.clip(-1, 1))
-
-# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #51ab84b4
-def _minimise(objective: _Objective, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The minimum nearest to each row of `start`, and its value. A step that does not lead down is shortened."""
-    t, active = start.copy(), np.arange(len(start))
-    value = objective(t, active)
-    for _ in range(100):
-        before = t[active]
-        step = _newton_step(objective, before, active, value[active])
-        trying = active
-        while len(trying):
-            trial = np.abs(t[trying] + step).clip(max=_LIMIT)
-            reached = objective(trial, trying)
-            better = reached < value[trying]
-            t[trying[better]], value[trying[better]] = trial[better], reached[better]
-            again = ~better & (np.abs(step).max(axis=1) > 1e-4)
-            trying, step = trying[again], step[again] / 4
-        active = active[np.abs(t[active] - before).max(axis=1) > 2e-4]
-        if not len(active):
-            break
-    return t, value
-
-# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #ddbdb402
-def _fit(design: _Design, y: np.ndarray, n_factors: int) -> np.ndarray:
-    """Variance ratios (genes, factors) of `y` (samples, genes)."""
-    y = y - y.mean(axis=0)
-    y /= np.linalg.norm(y, axis=0)
-    first, rest = (np.ascontiguousarray((members @ y).T) for members in (design.first, design.rest))
-
-    def objective(t: np.ndarray, genes: np.ndarray) -> np.ndarray:
-        return design.deviance(np.sinh(t) ** 2, first[genes], rest[genes])
-
-    t, _ = _minimise(objective, np.full((y.shape[1], n_factors), 0.6))
-    return np.where(t < 1e-4, 0, np.sinh(t) ** 2)
-
-
+# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #2c0bd96b
 def variance_fractions(y: np.ndarray, codes: Sequence[np.ndarray], *, restricted: bool = False) -> np.ndarray:
     """Shares (genes, factors + 1) of the variance of `y` (samples, genes), with the residual last.
 
@@ -119,39 +29,25 @@ def variance_fractions(y: np.ndarray, codes: Sequence[np.ndarray], *, restricted
     order = np.argsort(-n_levels, kind="stable")
     size = n_levels[order[1:]].sum() + 2
     require_memory(8.0 * size**2 * np.sqrt(2 * len(y)), job="This mixed model", remedy="Use factors with fewer levels.")
-    design = _Design([codes[factor] for factor in order], restricted)
+    design = Design([codes[factor] for factor in order], restricted)
     varying = np.flatnonzero(y.max(axis=0) > y.min(axis=0))
     step = int(np.clip(500_000 // size**2, 1, 1000))
     blocks = [varying[start : start + step] for start in range(0, len(varying), step)]
-    fits = in_threads(lambda genes: _fit(design, y[:, genes], len(codes)), blocks, desc="Blocks of genes")
+    fits = in_threads(lambda genes: fit_ratios(design, y[:, genes], len(codes)), blocks, desc="Blocks of genes")
     ratios = np.full((y.shape[1], len(codes) + 1), np.nan)
     ratios[:, -1] = 1
     for genes, theta in zip(blocks, fits, strict=True):
         ratios[np.ix_(genes, order)] = theta
     return ratios / ratios.sum(axis=1, keepdims=True)
 
-# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #93d7e9aa
-def _factor_codes(samples: pd.DataFrame, factors: Sequence[str]) -> list[np.ndarray]:
-    if not factors or "residual" in factors:
-        raise ValueError("Name at least one column of the sample table in `factors`, and none called 'residual'.")
-    codes = [pd.factorize(labels(samples, factor, where="samples").codes)[0] for factor in factors]
-    for factor, levels in zip(factors, codes, strict=True):
-        if not 1 < levels.max() + 1 < len(levels):
-            problem = "a single level" if levels.max() == 0 else "a different level for every sample"
-            raise ValueError(f"Factor {factor!r} has {problem}, so its variance cannot be estimated. Leave it out.")
-    for (one, a), (other, b) in combinations(zip(factors, codes, strict=True), 2):
-        if np.array_equal(a, b):
-            raise ValueError(f"Factors {one!r} and {other!r} group the samples in the same way. Leave one out.")
-    return codes
-
-
+# %% ../../../nbs/course/atlas/04_variance_partitioning.ipynb #7505dfb5
 def partition_ranks(
     ranks: pd.DataFrame, samples: pd.DataFrame, factors: Sequence[str] | str, method: str = "ml"
 ) -> pd.DataFrame:
     """`partition_variance` of `ranks` (genes, samples) from 0 to 1, whose columns are the rows of `samples`."""
     require(str(method).lower(), ["ml", "reml"], what="method")
     factors = [factors] if isinstance(factors, str) else list(factors)
-    codes = _factor_codes(samples, factors)
+    codes = factor_codes(samples, factors)
     n_genes = len(ranks)
     probits = ndtri((ranks.to_numpy().T * (n_genes - 1.0) + 1) / (n_genes + 1), dtype=float)
     shares = variance_fractions(probits, codes, restricted=method.lower() == "reml")

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pooch
 import pytest
+from test_workflows import run
 
-from atlas_notebooks import datasets
+from atlas_notebooks import datasets, rna
 from atlas_notebooks.datasets import blood
 from atlas_notebooks.datasets.downloads import own_table
 
@@ -148,3 +149,12 @@ def test_gene_starts_count_from_zero_and_blacklists_open(tidy):
     assert datasets.blacklist("hg19").iloc[0].tolist() == ["chr10", 38726200, 42489100]
     with pytest.raises(ValueError, match="hg19.*hg38.*mm10"):
         datasets.blacklist("GRCh99")
+
+
+def test_the_workflow_takes_the_atlas_by_name_and_a_table_of_ensembl_ids(atlas, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rna.read(*datasets.fetch("speake")).iloc[:, :4].to_csv("counts.csv")
+    run("annotate_samples", atlas="blood", query="counts.csv")
+    assert list(table("out/annotations.tsv").label) == list(atlas.samples.query("dataset == 'speake'").lineage[:4])
+    assert (table("out/gene_names.tsv").how == "Ensembl id").sum() > 9000
+    assert "GSE24759" in Path("out/report.html").read_text("utf-8")

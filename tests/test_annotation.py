@@ -158,7 +158,7 @@ def test_real_blood(shared):
     quality = runpy.run_path(str(shared / "quality" / "rna.py"))
     scores = quality["score"](quality["library"])
     # "Unknown" counts as wrong here, and catching absent lineages costs about 3% of the right calls.
-    assert scores["held-out accuracy"] >= 0.89 and scores["held-out accuracy, mean over lineages"] >= 0.75
+    assert scores["held-out accuracy"] >= 0.89 and scores["held-out accuracy, mean over lineages"] >= 0.80
     assert scores["non-blood called unknown"] >= 0.97 and scores["pbmc3k pools of 10, accuracy"] >= 0.96
     # A sixteenth of these pools are sorted "monocytes" that express like dendritic cells, and are called so.
     assert scores["zheng_sorted pools of 10, accuracy"] >= 0.92

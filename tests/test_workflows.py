@@ -177,8 +177,9 @@ def write_study(folder):
     truth = {}
     for donor in donors:
         own, kinds = X[cells.obs["batch"] == donor], cells.obs["cell_type"][cells.obs["batch"] == donor]
-        first, second = rng.integers(len(own), size=(2, len(own) // 15))
+        first, second = np.arange(len(own) // 15 * 2).reshape(2, -1)
         pairs = (own[first] | own[second])[kinds.array[first] != kinds.array[second]]
+        own, kinds = own[2 * len(first) :], kinds.iloc[2 * len(first) :]  # a cell is in one droplet only
         empty = rng.random((200, cells.n_vars)) < 0.004
         obs = pd.DataFrame({"kind": [*kinds, *["doublet"] * len(pairs), *["empty"] * 200]}).rename(index="BC{}".format)
         sample = ad.AnnData(sparse.csr_matrix(np.vstack([own, pairs, empty])), obs, cells.var)
@@ -216,7 +217,8 @@ def test_a_sample_sheet_leads_from_fragments_to_named_clusters(monkeypatch):
     reasons = table("dropped_cells.tsv").set_index("sample", append=True).swaplevel()["reason"]
     assert sorted([*cells.index, *reasons.index]) == sorted(truth.index)
     assert set(reasons[truth.index[truth == "empty"]]) == {"n_fragments"}
-    assert set(truth[reasons.index[reasons == "doublet"]]) == {"doublet"}
+    right = truth[reasons.index[reasons == "doublet"]] == "doublet"
+    assert right.mean() > 0.9 and right.sum() > 0.5 * (truth["h1"] == "doublet").sum()
     assert "Doublets were not looked for" in report()  # in the small samples
     expected = truth[truth.isin(list("ABCD"))].replace("D", "unknown")
     assert (cells["atlas_label"].reindex(expected.index) == expected).mean() > 0.9

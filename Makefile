@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lab export docs bench
+.PHONY: demo test test-all lab export docs bench
 
 .venv/installed: settings.ini
 	$(PYTHON) -m venv .venv
@@ -17,11 +17,12 @@ demo: .venv/installed
 	@echo "The executed tour is results/demo/tour.ipynb, and its figures are in results/demo/figures."
 
 # One thread a test, because the tests themselves fill the cores.
-test: .venv/installed
+test: SELECT = -m "not slow"
+test test-all: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist loadgroup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist loadgroup $(SELECT)
 
 lab: .venv/installed
 	$(BIN)/jupyter lab nbs/index.ipynb --ServerApp.root_dir=.

@@ -14,6 +14,7 @@ from atlas_notebooks import datasets, rna
 from atlas_notebooks.datasets import blood
 from atlas_notebooks.datasets.downloads import own_table
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).resolve().parents[1]
 
 

@@ -15,6 +15,7 @@ from atlas_notebooks.course import NOT_YET, RIGHT
 ROOT = Path(__file__).resolve().parents[1]
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 LIBRARY = [path for path in NOTEBOOKS if path.is_relative_to(ROOT / "nbs" / "library")]
+LONG_STUDIES = list((ROOT / "nbs" / "studies").glob("0[125]_*.ipynb"))
 
 
 def each(paths):
@@ -33,6 +34,7 @@ def with_solutions(path):
     return notebook, bool(linked)
 
 
+@pytest.mark.slow
 @each({path.parent for path in LIBRARY})
 def test_library_runs(path):
     """Starting a kernel takes longer than a library notebook, so a folder shares one, emptied between notebooks."""
@@ -45,9 +47,8 @@ def test_library_runs(path):
     papermill.execute_notebook(together, None, cwd=path, progress_bar=False)
 
 
-@each(set(NOTEBOOKS) - set(LIBRARY))
-def test_runs(path, tmp_path):
-    """Each stub of a lesson fails its check, and each solution passes it."""
+def run(path, tmp_path):
+    """Run a notebook. Each stub of a lesson must fail its check, and each solution must pass it."""
     notebook, has_exercises = with_solutions(path)
     parameters = {"output_dir": str(tmp_path / "results")} if path.parent.name == "workflows" else {}
     ran = papermill.execute_notebook(notebook, None, parameters, cwd=path.parent, progress_bar=False)
@@ -56,6 +57,25 @@ def test_runs(path, tmp_path):
         verdicts = ["".join(output.get("text", "") for output in cell.outputs).splitlines()[-1] for cell in checks]
         assert verdicts[1::2] == [RIGHT] * len(verdicts[::2]) and len(verdicts) >= 4
         assert all(verdict.startswith(NOT_YET) for verdict in verdicts[::2])
+
+
+@each(set(NOTEBOOKS) - {*LIBRARY, *LONG_STUDIES})
+def test_runs_without_downloads(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("ATLAS_NOTEBOOKS_DATA", str(tmp_path / "downloads"))
+    run(path, tmp_path)
+    assert not (tmp_path / "downloads").exists()
+
+
+@pytest.mark.slow
+@each(LONG_STUDIES)
+def test_long_study_runs(path, tmp_path):
+    run(path, tmp_path)
+
+
+@pytest.mark.slow
+@each(path for path in (ROOT / "nbs" / "course").rglob("*.ipynb") if "is_downloaded" in path.read_text("utf-8"))
+def test_runs_on_real_data(path, tmp_path, shared):
+    run(path, tmp_path)
 
 
 @each(NOTEBOOKS)

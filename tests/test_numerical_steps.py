@@ -71,6 +71,7 @@ def test_landmark_columns_are_those_of_the_full_similarity(n_landmarks):
     assert np.allclose(similarity(X, X.mean(axis=0), draws), full[:, draws.landmarks], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_fuzzy_graph_is_that_of_umap():
     from umap.umap_ import fuzzy_simplicial_set
 
@@ -83,6 +84,7 @@ def test_fuzzy_graph_is_that_of_umap():
     assert abs(fuzzy_graph(found, distances) - expected).max() < 1e-3
 
 
+@pytest.mark.slow
 def test_the_layout_keeps_neighbours_as_well_as_that_of_umap():
     from umap import UMAP
 

@@ -1,4 +1,4 @@
-"""Everything that needs umap-learn or scanpy, which are slow to start, in one file."""
+"""The UMAP layout, and scanpy on our results."""
 
 import anndata as ad
 import numpy as np
@@ -25,6 +25,7 @@ def purity(positions, types):
     return (types[nearest(positions, 10)[0]] == types[:, None]).mean()
 
 
+@pytest.mark.slow
 def test_scanpy_works_unchanged(integrated, tmp_path):
     adata = integrated.copy()
     sc.tl.umap(adata)

@@ -54,6 +54,7 @@ def test_the_atlas_has_the_ranks_and_lineages_of_the_tidy_collection(atlas, tidy
     assert atlas.samples[["study", "host_licence"]].notna().all(axis=None)
     for name, ours in atlas.samples.groupby("dataset"):
         samples = table(tidy / "rna" / name / "samples.tsv").query("role == 'atlas'")
+        samples = samples.drop("gse93777:B.cells", errors="ignore")
         assert list(ours.lineage) == list(samples.lineage), name
         values = table(tidy / "rna" / name / "expression.tsv.gz")[samples.index].set_axis(ours.index, axis=1)
         genes = values.index.intersection(atlas.ranks.index)
@@ -61,6 +62,10 @@ def test_the_atlas_has_the_ranks_and_lineages_of_the_tidy_collection(atlas, tidy
         assert values.loc[genes].rank().corrwith(atlas.ranks.loc[genes, ours.index]).min() > 0.995, name
     inferred = table(tidy / "rna/speake/samples.tsv").cell_type
     assert (pd.crosstab(inferred, atlas.samples.cell_type[inferred.index]).max(axis=1) == 18).all()
+
+
+def test_every_profile_is_of_abundances(atlas):
+    assert atlas.ranks.loc[["ACTB", "GAPDH", "B2M", "EEF1A1", "UBC", "PPIA"]].median().min() > 0.85
 
 
 def test_later_calls_build_nothing_and_share_nothing(atlas, monkeypatch):

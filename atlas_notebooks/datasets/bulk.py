@@ -48,12 +48,24 @@ def _speake(path: Path) -> Labelled:
     return counts, pd.Index(labels)
 
 
+def _gse93777(path: Path) -> Labelled:
+    """Its two columns from GSE82159 are left out. They are not abundances: ACTB and GAPDH lie near the median."""
+    values = read(path).drop(columns=["B.cells", "fibroblasts"])
+    return values, values.columns
+
+
 def _named_by_type(path: Path) -> Labelled:
     values = read_r(path).to_pandas() if path.suffix == ".rda" else read(path)
     return values, values.columns
 
 
-_READERS = {"haemopedia": _haemopedia, "linsley": _linsley, "fantom5": _fantom5, "speake": _speake}
+_READERS = {
+    "haemopedia": _haemopedia,
+    "linsley": _linsley,
+    "fantom5": _fantom5,
+    "speake": _speake,
+    "gse93777": _gse93777,
+}
 
 # %% ../../nbs/library/datasets/bulk.ipynb #0868e962
 def read_study(name: str, synonyms: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:

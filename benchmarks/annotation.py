@@ -1,30 +1,22 @@
 """Quality of `Atlas.annotate` on real data, beside SingleR with its pruning."""
 
-import runpy
 import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-import anndata as ad
 import numpy as np
 import pandas as pd
-from report import print_table, skip
+import real
+from annotators import Fit, library, peer, score
+from report import print_table
 
 from atlas_notebooks import rna
 from atlas_notebooks.common.exceptions import ConfoundingWarning
 
-QUALITY = Path("../shared/quality/rna.py")
-QUERIES = Path("../shared/data/rna_queries")
-Fit = Callable[[pd.DataFrame, pd.DataFrame], Callable[[pd.DataFrame], np.ndarray]]
-
 
 def query_of(name: str, keep: Callable[[pd.Series], pd.Series]) -> tuple[pd.DataFrame, np.ndarray]:
     """The samples of a study whose lineages pass `keep`, and those lineages."""
-    values, about = (
-        pd.read_csv(QUERIES / name / file, sep="\t", index_col=0) for file in ["expression.tsv.gz", "samples.tsv"]
-    )
+    values, about = real.study(name)
     lineages = about["lineage"][keep(about["lineage"])]
     return values[lineages.index], lineages.to_numpy(str)
 
@@ -52,7 +44,7 @@ def unseen_studies(fit: Fit, expression: pd.DataFrame, samples: pd.DataFrame) ->
 
 
 def unsorted(atlas: rna.Atlas) -> None:
-    calls = atlas.annotate(query_of("finotello", pd.notna)[0], by="lineage")
+    calls = atlas.annotate(real.mixtures()["finotello"][0], by="lineage")
     row = {
         "samples": len(calls),
         "flagged as a mixture": (calls["reason"] == "mixture").mean(),
@@ -94,20 +86,19 @@ def held_out(expression: pd.DataFrame, samples: pd.DataFrame) -> None:
     print_table("A lineage that the atlas lacks, from a held-out source", absent.agg(**columns).rename_axis(None))
 
 
-def other_references(fits: dict[str, Fit], blood: tuple[pd.DataFrame, pd.DataFrame], quality: dict[str, Any]) -> None:
+def other_references(fits: dict[str, Fit], blood: tuple[pd.DataFrame, pd.DataFrame]) -> None:
     """Accuracy with references of one study, on the types that the reference has."""
     expression, samples = blood
-    pbmc, zheng = (ad.read_h5ad(quality["DATA"] / f"{name}.h5ad") for name in ["pbmc3k", "zheng_sorted"])
+    pbmc, zheng = map(real.cells, ["pbmc3k", "zheng_sorted"])
     one_study = samples[samples["dataset"] == "linsley"]
     references = {
         "blood collection": blood,
         "one RNA-seq study": (expression[one_study.index], one_study),
         "pbmc3k's cells": (pbmc.to_df().T, pbmc.obs.assign(platform="10x", dataset="pbmc3k")),
     }
-    queries = {
-        "Zheng's cells": (zheng.to_df().T, zheng.obs["lineage"].to_numpy(str)),
-        "unseen sorted types": query_of("hpa_blood_mean", pd.notna),
-    }
+    queries = {"Zheng's cells": (zheng.to_df().T, zheng.obs["lineage"].to_numpy(str))}
+    if real.has("hpa_blood_mean"):
+        queries["unseen sorted types"] = query_of("hpa_blood_mean", pd.notna)
     rows: dict[tuple[str, str], dict[str, float]] = {}
     for reference, (values, about) in references.items():
         for tool, fit in fits.items():
@@ -119,18 +110,14 @@ def other_references(fits: dict[str, Fit], blood: tuple[pd.DataFrame, pd.DataFra
 
 
 def main() -> None:
-    if not QUALITY.exists():
-        skip(f"{QUALITY} and the real data beside it are absent")
-        return
     warnings.simplefilter("ignore", ConfoundingWarning)
-    quality = runpy.run_path(str(QUALITY))
-    blood = quality["blood"](quality["sources"]())
-    fits = {"atlas-notebooks": quality["library"], "SingleR, pruned": partial(quality["peer"], prune=True)}
-    unseen = {name: unseen_studies(fit, *blood) for name, fit in fits.items()}
-    print_table("Studies that set no constant", pd.DataFrame(unseen))
+    blood, fits = real.blood(), {"atlas-notebooks": library, "SingleR, pruned": partial(peer, prune=True)}
+    if real.has("hpa_blood_mean", "hpa_tissues", "fantom5_tissues"):
+        unseen = {name: unseen_studies(fit, *blood) for name, fit in fits.items()}
+        print_table("Studies that set no constant", pd.DataFrame(unseen))
     unsorted(rna.Atlas.build(*blood))
-    other_references(fits, blood, quality)
-    print_table("The blood collection", pd.DataFrame({name: quality["score"](fit) for name, fit in fits.items()}))
+    other_references(fits, blood)
+    print_table("The blood collection", pd.DataFrame({name: score(fit, *blood) for name, fit in fits.items()}))
     held_out(*blood)
 
 

@@ -1,29 +1,24 @@
 """Speed of `Atlas.annotate`, its first call included, beside SingleR."""
 
-import runpy
 from functools import partial
 
-import anndata as ad
+import annotators
 import pandas as pd
-from annotation import QUALITY
-from report import print_table, seconds, skip
+import real
+from report import print_table, seconds
 
 from atlas_notebooks import rna, simulate
 
 
 def main() -> None:
-    if not QUALITY.exists():
-        skip(f"{QUALITY} and the real data beside it are absent")
-        return
-    quality = runpy.run_path(str(QUALITY))
     world = simulate.expression(13_661, 50, samples_per_dataset=17, n_platforms=5, unmeasured=0)
-    simulated, blood = (world.expression, world.samples), quality["blood"](quality["sources"]())
+    simulated, blood = (world.expression, world.samples), real.blood()
     jobs = {f"{n:,} samples, simulated atlas of 850": (simulated, world.new_dataset(n)[0]) for n in (10, 1000)}
-    jobs["pbmc3k's cells, blood collection"] = blood, ad.read_h5ad(quality["DATA"] / "pbmc3k.h5ad").to_df().T
+    jobs["pbmc3k's cells, blood collection"] = blood, real.cells("pbmc3k").to_df().T
     rows = {}
     for name, (reference, query) in jobs.items():
         ours = partial(rna.Atlas.build(*reference, label_keys=[]).annotate, query, "lineage")
-        first, later, peer = map(seconds, [ours, ours, partial(quality["peer"](*reference), query)])
+        first, later, peer = map(seconds, [ours, ours, partial(annotators.peer(*reference), query)])
         rows[name] = {"first call": first, "later calls": later, "SingleR": peer, "SingleR / first call": peer / first}
     print_table("Seconds to annotate", pd.DataFrame(rows).T)
 

@@ -1,22 +1,19 @@
 """Score the scATAC methods on real cells beside SnapATAC2 with Harmony, and look for invented matches."""
 
-import runpy
-import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import anndata as ad
 import numpy as np
 import pandas as pd
+import real
+from atac_cases import Case, compare, library, load, overfit, peer, real_cases, score, split
 from atac_speed import PEER
-from report import print_table, skip
+from report import print_table
 from sklearn.metrics import adjusted_rand_score
 
 from atlas_notebooks import atac, simulate
-
-QUALITY = Path("../shared/quality/atac.py")
 
 
 def neighbours(adata: ad.AnnData, **options: Any) -> np.ndarray:
@@ -38,7 +35,7 @@ def peer_clusters(adata: ad.AnnData) -> pd.Series:
     return adata.obs["leiden"]
 
 
-def default_clusters(cases: list[Any]) -> None:
+def default_clusters(cases: list[Case]) -> None:
     rows = {}
     for case in cases:
         ours = case.adata.copy()
@@ -51,19 +48,17 @@ def default_clusters(cases: list[Any]) -> None:
     print_table("ARI of each tool's default clusters", table.rename_axis("case"))
 
 
-def standard_cases(quality: dict[str, Any]) -> None:
-    cases, default = list(quality["shared_cases"]()), quality["library"]("denoised")
-    table = quality["compare"](
-        cases, {"denoised": default, "epiconv": quality["library"]("epiconv"), PEER: quality["peer"]}
-    )
+def standard_cases() -> None:
+    cases, default = list(real_cases()), library("denoised")
+    table = compare(cases, {"denoised": default, "epiconv": library("epiconv"), PEER: peer})
     print_table(
-        "Means over six cases, four of them with artificial batches", table.groupby("method", sort=False).mean()
+        f"Means over {len(cases)} cases, 4 of them with artificial batches", table.groupby("method", sort=False).mean()
     )
     print_table("Each case", table)
     default_clusters(cases)
 
     cortex = cases[-1]
-    rna = ad.read_h5ad(quality["DATA"] / "snare_cortex_rna.h5ad")[cortex.adata.obs_names]
+    rna = real.cells("snare_cortex_rna")[cortex.adata.obs_names]
     cortex.adata.obsm["rna"], cortex.adata.uns["rna_genes"] = rna.X, rna.var_names.to_numpy()
     atac.rna_guide(cortex.adata, batch_key="batch")
     rows = {}
@@ -71,31 +66,29 @@ def standard_cases(quality: dict[str, Any]) -> None:
         for guide in (None, "X_guide"):
             cortex.adata.obsm["X_guide"][cortex.adata.obs["batch"] == "reference"] = np.nan
             found = neighbours(cortex.adata, batch_key="batch", reference="reference", method=method, guide=guide)
-            rows[f"{method}, {'guided' if guide else 'ATAC only'}"] = quality["score"](cortex, found)
+            rows[f"{method}, {'guided' if guide else 'ATAC only'}"] = score(cortex, found)
     print_table("RNA guidance of the shallow cortex query", pd.DataFrame(rows).T)
 
 
-def removals(quality: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def removals() -> Iterator[tuple[str, Case]]:
     """Cases in which the reference lacks one type, each type in turn."""
-    Case, split = quality["Case"], quality["split"]
-    forebrain, marrow, cortex, donors = (
-        quality["load"](quality["DATA"] / f"{name}.h5ad")
-        for name in ("preissl_forebrain", "granja_bmmc", "snare_cortex", "buenrostro_2donors")
-    )
+    forebrain, marrow, cortex = map(load, ["preissl_forebrain", "granja_bmmc", "snare_cortex"])
     three = forebrain[forebrain.obs["cell_type"].isin(["EX3", "IN2", "OC"])].copy()
-    real = {
+    sets = {
         "forebrain": (forebrain, 2),
         "forebrain, three types": (three, 2),
         "marrow": (marrow, 1),
         "cortex": (cortex, 1),
     }
-    for name, (adata, n_seeds) in real.items():
+    for name, (adata, n_seeds) in sets.items():
         sizes = adata.obs["cell_type"].value_counts()
         for kind in sizes.index[sizes >= 60]:
             yield from ((name, split(kind, adata, 100 + seed, (kind,))) for seed in range(n_seeds))
-    for kind in ("CLP", "LMPP", "MPP"):
-        kept = (donors.obs["batch"] != "BM0828") | (donors.obs["cell_type"] != kind)
-        yield "two donors", Case(kind, donors[kept].copy(), "BM0828", (kind,))
+    if real.has("buenrostro_2donors"):
+        donors = load("buenrostro_2donors")
+        for kind in ("CLP", "LMPP", "MPP"):
+            kept = (donors.obs["batch"] != "BM0828") | (donors.obs["cell_type"] != kind)
+            yield "two donors", Case(kind, donors[kept].copy(), "BM0828", (kind,))
     for n_types in (3, 4, 8):
         for seed, effect in enumerate([0.5, 1, 2]):
             for kind in simulate.scatac(10, 100, cell_types=n_types).obs["cell_type"].cat.categories:
@@ -110,18 +103,13 @@ def removals(quality: dict[str, Any]) -> Iterator[tuple[str, Any]]:
                 yield f"simulated, {n_types} types", Case(kind, cells, "batch0", (kind,))
 
 
-def overfit(case: Any, found: np.ndarray) -> float:
-    orphan = case.adata.obs["cell_type"].isin(case.absent).to_numpy()
-    return ((~orphan[found[orphan]]).sum(axis=1) >= 2).mean()
-
-
-def worst_cases(quality: dict[str, Any]) -> None:
+def worst_cases() -> None:
     rows = []
-    for name, case in removals(quality):
+    for name, case in removals():
         row = {"data": name, "type": case.name, "before": overfit(case, neighbours(case.adata))}
         if row["before"] <= 0.2:
             row["denoised"] = overfit(case, neighbours(case.adata, batch_key="batch", reference=case.reference))
-            row[PEER] = overfit(case, quality["peer"](case))
+            row[PEER] = overfit(case, peer(case))
         rows.append(row)
 
     def summary(trials: pd.DataFrame) -> pd.Series:
@@ -139,25 +127,21 @@ def worst_cases(quality: dict[str, Any]) -> None:
     )
 
 
-def strong_effects(quality: dict[str, Any]) -> None:
+def strong_effects() -> None:
     rows = {}
     for effect in (1, 2, 3):
         cells = simulate.scatac(3000, 30_000, batch_effect=effect, depth=[4500, 1500], rng=100 + effect)
-        case = quality["Case"]("", cells, "batch0")
+        case = Case("", cells, "batch0")
         graphs = {method: neighbours(cells, batch_key="batch", method=method) for method in ("denoised", "epiconv")}
-        graphs |= {PEER: quality["peer"](case), "uncorrected": neighbours(cells)}
-        scores = {method: quality["score"](case, found) for method, found in graphs.items()}
+        graphs |= {PEER: peer(case), "uncorrected": neighbours(cells)}
+        scores = {method: score(case, found) for method, found in graphs.items()}
         rows[effect] = {method: "{purity:.3f} / {mixing:.3f}".format(**row) for method, row in scores.items()}
     title = "Purity / mixing of deep simulated cells with a threefold difference in depth"
     print_table(title, pd.DataFrame(rows).T.rename_axis("batch_effect"))
 
 
 if __name__ == "__main__":
-    if not QUALITY.exists():
-        skip("the real data is not at ../shared")
-        sys.exit()
     warnings.simplefilter("ignore")
-    shared = runpy.run_path(str(QUALITY))
-    standard_cases(shared)
-    worst_cases(shared)
-    strong_effects(shared)
+    standard_cases()
+    worst_cases()
+    strong_effects()

@@ -1,7 +1,5 @@
 """Switch off each rule of the default scATAC method, and move each of its constants by 30% in both directions."""
 
-import runpy
-import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cache
@@ -12,8 +10,9 @@ import anndata as ad
 import harmonypy
 import numpy as np
 import pandas as pd
-from atac_quality import QUALITY
-from report import print_table, skip
+import real
+from atac_cases import load, split
+from report import print_table
 
 from atlas_notebooks import simulate
 from atlas_notebooks.atac.integration.denoised import alignment, consistency, constants, pipeline
@@ -79,17 +78,17 @@ class Design:
         return scores(self.obs, result.neighbours).loc[self.types, self.shown].mean()
 
 
-def designs(quality: dict[str, Any]) -> Iterator[tuple[str, Design]]:
-    donors, forebrain = (
-        quality["load"](quality["DATA"] / f"{name}.h5ad") for name in ("buenrostro_2donors", "preissl_forebrain")
-    )
-    yield "two donors", Design(donors, ["purity", "mixing"])
-    plates = donors.copy()
-    plates.obs["batch"] = plates.obs["batch"].astype(str) + plates.obs["cell_type"].astype(str)
-    yield "plates", Design(plates, ["purity"])
+def designs() -> Iterator[tuple[str, Design]]:
+    if real.has("buenrostro_2donors"):
+        donors = load("buenrostro_2donors")
+        yield "two donors", Design(donors, ["purity", "mixing"])
+        plates = donors.copy()
+        plates.obs["batch"] = plates.obs["batch"].astype(str) + plates.obs["cell_type"].astype(str)
+        yield "plates", Design(plates, ["purity"])
+    forebrain = load("preissl_forebrain")
     neurons = forebrain[forebrain.obs["cell_type"].str.startswith("EX")].copy()
-    yield "excitatory neurons", Design(quality["split"]("", neurons, 200).adata, ["mixing"])
-    yield "EX3 in one batch", Design(quality["split"]("", forebrain, 200, ("EX3",)).adata, ["purity"], ["EX3"])
+    yield "excitatory neurons", Design(split("", neurons, 200).adata, ["mixing"])
+    yield "EX3 in one batch", Design(split("", forebrain, 200, ("EX3",)).adata, ["purity"], ["EX3"])
     strong = simulate.scatac(1200, 12_000, batch_effect=2, depth=[1800, 600], rng=201)
     yield "strong effect", Design(strong, ["mixing"])
     siblings = simulate.scatac(1200, 12_000, missing={"batch0": ["B2"], "batch1": ["B1"]}, rng=202)
@@ -98,9 +97,9 @@ def designs(quality: dict[str, Any]) -> Iterator[tuple[str, Design]]:
     yield "20 rare cells", Design(rare, ["purity"], ["C2"])
 
 
-def seven_donors(quality: dict[str, Any]) -> None:
+def seven_donors() -> None:
     """The alignment alone, from published LSI components less the first, which follows depth."""
-    cells = ad.read_h5ad(quality["DATA"] / "buenrostro_all_donors_embeddings.h5ad")
+    cells = real.cells("buenrostro_7donors")
     lsi, batches = cells.obsm["X_lsi"][:, 1:].astype(np.float32), in_order(cells.obs["batch"], np.ones(cells.n_obs))
     vectors = pipeline.correct_profiles(lsi, batches, np.random.default_rng(0)).vectors
     embeddings = {
@@ -112,9 +111,10 @@ def seven_donors(quality: dict[str, Any]) -> None:
     print_table("Seven real donors, from LSI", pd.DataFrame(rows).T)
 
 
-def main(quality: dict[str, Any]) -> None:
-    seven_donors(quality)
-    cases = dict(designs(quality))
+def main() -> None:
+    if real.has("buenrostro_7donors"):
+        seven_donors()
+    cases = dict(designs())
 
     def row(change: Any) -> dict[str, float]:
         with change:
@@ -133,7 +133,4 @@ def main(quality: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    if not QUALITY.exists():
-        skip("the real data is not at ../shared")
-        sys.exit()
-    main(runpy.run_path(str(QUALITY)))
+    main()

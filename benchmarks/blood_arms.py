@@ -1,18 +1,14 @@
-"""What recursion, routing and missing genes do on the real blood collection in ../shared."""
+"""What recursion, routing and missing genes do on the real blood collection."""
 
-import runpy
-import sys
 import warnings
-from pathlib import Path
 
-import anndata as ad
 import numpy as np
 import pandas as pd
-from report import print_table, skip
+import real
+from report import print_table
 
 from atlas_notebooks import rna
 
-SCORING = Path("../shared/quality/rna.py")
 ARMS = {
     "myeloid": ["monocyte", "macrophage", "DC", "granulocyte", "progenitor"],
     "lymphoid": ["T", "B", "NK", "progenitor"],
@@ -87,24 +83,18 @@ def describe(level: rna.Atlas) -> dict[str, object]:
 
 
 def main() -> None:
-    scoring = runpy.run_path(str(SCORING))
-    expression, samples = scoring["blood"](scoring["sources"]())
+    expression, samples = real.blood()
     atlas = with_arms(expression, samples)
     levels = dict(atlas.walk())
     print_table("Blood arms", pd.DataFrame(map(describe, levels.values()), pd.Index(levels, name="atlas")))
     held_out(expression, samples)
-    pools, lineages = scoring["pools"](ad.read_h5ad(scoring["DATA"] / "pbmc3k.h5ad"))
-    print_table(
-        "pbmc3k pools of 10 cells, routed", pd.crosstab(lineages, atlas.route(pools)["path"], rownames=["lineage"])
-    )
+    pools, labels = real.pools(real.cells("pbmc3k"))
+    print_table("pbmc3k pools of 10 cells, routed", pd.crosstab(labels["lineage"], atlas.route(pools)["path"]))
     atlas.recurse()
     commonest = {path: ", ".join(level.samples["lineage"].value_counts().index[:3]) for path, level in atlas.walk()}
     print_table("Blood, split by stable clusters", atlas.tree.assign(lineages=pd.Series(commonest)))
 
 
 if __name__ == "__main__":
-    if not SCORING.exists():
-        skip(f"the blood collection needs {SCORING}")
-        sys.exit()
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         main()

@@ -1,23 +1,21 @@
 """Score the default clusters on real cells and on simulated truth, beside Leiden at resolution 1."""
 
-import runpy
 import time
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import anndata as ad
 import numpy as np
 import pandas as pd
-from report import print_table, skip
+from atac_cases import real_cases
+from report import print_table
 from sklearn.metrics import adjusted_rand_score
 
 from atlas_notebooks import atac, simulate
 from atlas_notebooks.common.exceptions import AtlasNotebooksWarning
 from atlas_notebooks.numerics.communities import leiden
 
-QUALITY = Path("../shared/quality/atac.py")
 CHAIN = ["A1", "A2", "A3", "B1", "B2"]
 SIMULATED: dict[str, dict[str, Any]] = {
     "one type": {"n_cells": 5000, "cell_types": 1, "batches": 1},
@@ -65,12 +63,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", AtlasNotebooksWarning)
     for method in ("denoised", "epiconv"):
         scores(simulate.scatac(300, 2000), method=method)  # loads compiled code
-    if QUALITY.exists():
-        cases = runpy.run_path(str(QUALITY))["shared_cases"]()
-        rows = {case.name: scores(case.adata, reference=case.reference) for case in cases}
-        means = pd.DataFrame(rows).T[["ARI", "ARI at resolution 1"]].mean()
-        show(f"Clusters of real cells: mean ARI {means.iloc[0]:.3f}, and {means.iloc[1]:.3f} at resolution 1", rows)
-    else:
-        skip(f"the real cells are not at {QUALITY.parent}")
+    rows = {case.name: scores(case.adata, reference=case.reference) for case in real_cases()}
+    means = pd.DataFrame(rows).T[["ARI", "ARI at resolution 1"]].mean()
+    show(f"Clusters of real cells: mean ARI {means.iloc[0]:.3f}, and {means.iloc[1]:.3f} at resolution 1", rows)
     rows = dict(simulated("denoised", list(SIMULATED)))
     show("Clusters of simulated cells", rows | dict(simulated("epiconv", ["300 cells", "shallow", "a continuum"])))

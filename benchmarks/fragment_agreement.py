@@ -6,41 +6,37 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import real
 from report import print_table, skip
 
-from atlas_notebooks import atac
+from atlas_notebooks import atac, datasets
 
-SHARED = Path("../shared")
-FRAGMENTS = SHARED / "data/formats/atac/fragments/cusanovich2015.fragments.tsv.gz"
-PEAKS = SHARED / "data/formats/atac/cellranger_mtx_no_matrix/peaks.bed"
-BLACKLIST = SHARED / "downloads/blacklist_hg19__hg19-blacklist.v2.bed.gz"
+FRAGMENTS, PEAKS = real.LOCAL["cusanovich_fragments"], real.LOCAL["pbmc_peaks"]
 CHROMOSOMES = {f"chr{name}": 250_000_000 for name in [*range(1, 23), "X", "Y"]}
 
 
 def write_gtf(path: Path) -> None:
     """Ensembl's protein-coding genes of hg19, with one transcript each."""
-    import rdata
-
-    table = rdata.read_rda(SHARED / "downloads/genes_hg19__grch37.rda")["grch37"]
-    genes = atac.read_genes(table[table["biotype"] == "protein_coding"])
+    genes = datasets.gene_starts("hg19").query("biotype == 'protein_coding'")
     with path.open("w") as gtf:
-        for row in genes[("chr" + genes["chrom"]).isin(CHROMOSOMES)].itertuples():
+        for row in genes[genes["chrom"].isin(CHROMOSOMES)].itertuples():
             names = {"gene_id": row.gene_id, "transcript_id": row.gene_id, "gene_name": row.gene}
             attributes = " ".join(f'{key} "{value}";' for key, value in names.items())
-            fields = [f"chr{row.chrom}", ".", "transcript", row.start + 1, row.end, ".", row.strand, ".", attributes]
+            fields = [row.chrom, ".", "transcript", row.start + 1, row.end, ".", row.strand, ".", attributes]
             print(*fields, sep="\t", file=gtf)
 
 
 def compare(gtf: Path) -> pd.DataFrame:
     import snapatac2 as snap
 
+    (blacklist,) = datasets.fetch("blacklist_hg19")
     peer = snap.pp.import_fragments(FRAGMENTS, CHROMOSOMES, sorted_by_barcode=False, min_num_fragments=0)
     snap.metrics.tsse(peer, gtf)
-    snap.metrics.frip(peer, {"share_in_peaks": str(PEAKS), "share_in_blacklist": str(BLACKLIST)})
+    snap.metrics.frip(peer, {"share_in_peaks": str(PEAKS), "share_in_blacklist": str(blacklist)})
     genes = snap.pp.make_gene_matrix(peer, gtf, counting_strategy="insertion")
     snap.pp.add_tile_matrix(peer, bin_size=5000, exclude_chroms=None, counting_strategy="insertion")
 
-    metrics = atac.qc(FRAGMENTS, gtf, PEAKS, blacklist=BLACKLIST, barcodes=peer.obs_names)
+    metrics = atac.qc(FRAGMENTS, gtf, PEAKS, blacklist=blacklist, barcodes=peer.obs_names)
     tiles = atac.count_tiles(FRAGMENTS, peer.obs_names)
     theirs = peer.obs.rename(columns={"n_fragment": "n_fragments", "tsse": "tss_enrichment"})
     rows = {
@@ -55,11 +51,9 @@ def compare(gtf: Path) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index", columns=["Values", "Unlike SnapATAC2's"]).rename_axis("Result")
 
 
-if not FRAGMENTS.exists():
-    skip("the real data is not at ../shared")
-elif not (find_spec("snapatac2") and find_spec("rdata")):
-    skip("SnapATAC2 or rdata is not installed")
-else:
+if not find_spec("snapatac2"):
+    skip("SnapATAC2 is not installed")
+elif real.has("cusanovich_fragments", "pbmc_peaks"):
     with TemporaryDirectory() as folder:
         write_gtf(Path(folder, "genes.gtf"))
         print_table("Agreement on 250 real cells (Cusanovich 2015)", compare(Path(folder, "genes.gtf")))

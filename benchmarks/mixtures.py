@@ -1,22 +1,19 @@
 """Quality of `Atlas.mixture` beside CIBERSORT's method, and of the places that `Atlas.project` gives to pools."""
 
-import runpy
 import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import anndata as ad
 import numpy as np
 import pandas as pd
-from report import print_table, skip
+import real
+from report import print_table
 from sklearn.svm import NuSVR
 
-from atlas_notebooks import rna, simulate
+from atlas_notebooks import datasets, rna, simulate
 from atlas_notebooks.common.exceptions import ConfoundingWarning
 
-QUALITY = Path("../shared/quality/rna_defaults.py")
 LINEAGES = ["B", "NK", "T", "granulocyte", "monocyte"]
 Estimator = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -88,23 +85,27 @@ def measured(methods: dict[str, Estimator], expression: pd.DataFrame, samples: p
     print_table("Error against measured fractions", table.assign(mean=table.mean(axis=1)).T)
 
 
-def other_atlases(methods: dict[str, Estimator], tables: dict, cells: ad.AnnData, cytometry: tuple) -> None:
-    sorted_cells, about = tables["hpa_blood_mean"]
-    blood = blends(sorted_cells, about["lineage"][about["lineage"].isin(LINEAGES)])
-    rows = {"the blood collection; blends of HPA's sorted cells": errors(methods, *blood)}
+def other_atlases(methods: dict[str, Estimator], cells: ad.AnnData, cases: dict) -> None:
+    rows = {}
+    if real.has("hpa_blood_mean"):
+        sorted_cells, about = real.study("hpa_blood_mean")
+        blood = blends(sorted_cells, about["lineage"][about["lineage"].isin(LINEAGES)])
+        rows["the blood collection; blends of HPA's sorted cells"] = errors(methods, *blood)
+        tables, samples = datasets.blood_collection()
+        of_study = estimators(tables["linsley"], samples[samples["dataset"] == "linsley"], "lineage")
+        rows["one study (linsley); the same blends"] = errors(of_study, *blood)
 
-    one_study, about = tables["linsley"]
-    of_study = estimators(one_study, about[about["role"] == "atlas"], "lineage")
-    rows["one study (linsley); the same blends"] = errors(of_study, *blood)
+    if "monaco_pbmc" in cases:
+        pools = rna.pseudobulk(cells[cells.obs["lineage"].isin(LINEAGES)].copy(), "lineage", size=30)
+        of_cells = estimators(pools.to_df().T, pools.obs.assign(platform="10x"), "lineage")
+        query, truth = cases["monaco_pbmc"]
+        rows["pools of pbmc3k; monaco_pbmc"] = errors(of_cells, query, truth[["B", "NK", "T", "monocyte"]])
 
-    pools = rna.pseudobulk(cells[cells.obs["lineage"].isin(LINEAGES)].copy(), "lineage", size=30)
-    of_cells = estimators(pools.to_df().T, pools.obs.assign(platform="10x"), "lineage")
-    rows["pools of pbmc3k; monaco_pbmc"] = errors(of_cells, cytometry[0], cytometry[1][["B", "NK", "T", "monocyte"]])
-
-    (cage, of_cage), (hpa, of_hpa) = tables["fantom5_tissues"], tables["hpa_tissues"]
-    in_both = of_hpa["cell_type"][of_hpa["cell_type"].isin(of_cage["cell_type"])]
-    of_tissues = estimators(cage, of_cage[of_cage["cell_type"].isin(in_both)], "cell_type")
-    rows["27 FANTOM5 tissues; blends of HPA's tissues"] = errors(of_tissues, *blends(hpa, in_both, 3))
+    if real.has("fantom5_tissues", "hpa_tissues"):
+        (cage, of_cage), (hpa, of_hpa) = map(real.study, ["fantom5_tissues", "hpa_tissues"])
+        in_both = of_hpa["cell_type"][of_hpa["cell_type"].isin(of_cage["cell_type"])]
+        of_tissues = estimators(cage, of_cage[of_cage["cell_type"].isin(in_both)], "cell_type")
+        rows["27 FANTOM5 tissues; blends of HPA's tissues"] = errors(of_tissues, *blends(hpa, in_both, 3))
 
     world = simulate.expression()
     sums, shares = blends(2**world.profiles, world.cell_types.set_index("subtype")["lineage"])
@@ -113,23 +114,26 @@ def other_atlases(methods: dict[str, Estimator], tables: dict, cells: ad.AnnData
     print_table("Error on other atlases and queries", pd.DataFrame(rows).T.rename_axis("atlas; query"))
 
 
-def explained(mixture: Estimator, tables: dict, cases: dict) -> None:
+def explained(mixture: Estimator, cases: dict) -> None:
     queries = {name: query for name, (query, _) in cases.items()}
-    tissues, about = tables["gtex_mean"]
-    tissues = linear(tissues.loc[:, about["lineage"] == "non-blood"])
-    blood = linear(tables["hpa_blood_mean"][0])["hpa_blood_mean:total_PBMC"]
-    for share in (0.25, 0.5, 0.75):
-        queries[f"{share:.0%} PBMC added to GTEx tissue"] = ((1 - share) * tissues).add(share * blood, axis=0).dropna()
-    queries |= {"GTEx tissue": tissues} | {name: tables[name][0] for name in ("hpa_tissues", "fantom5_tissues")}
+    tissues = linear(real.solid_tissues())
+    if real.has("hpa_blood_mean"):
+        blood = linear(real.study("hpa_blood_mean")[0])["hpa_blood_mean:total_PBMC"]
+        for share in (0.25, 0.5, 0.75):
+            mixed = ((1 - share) * tissues).add(share * blood, axis=0)
+            queries[f"{share:.0%} PBMC added to GTEx tissue"] = mixed.dropna()
+    queries["GTEx tissue"] = tissues
+    queries |= {name: real.study(name)[0] for name in real.available(["hpa_tissues", "fantom5_tissues"])}
     totals = pd.DataFrame({name: mixture(query).sum(axis=1).describe() for name, query in queries.items()}).T
     print_table("Share that the blood atlas explains", totals[["50%", "min", "max"]].rename(columns={"50%": "median"}))
 
 
-def placement(atlas: rna.Atlas, sets: dict[str, ad.AnnData], quality: dict[str, Any]) -> None:
+def placement(atlas: rna.Atlas, sets: dict[str, ad.AnnData]) -> None:
     centres, rows = atlas.coordinates.iloc[:, :3].groupby(atlas.samples["lineage"]).mean(), {}
     for name, cells in sets.items():
         for size in (1, 10, 150):
-            query, truth = quality["pools"](cells, size)
+            query, labels = real.pools(cells, size)
+            truth = labels["lineage"].to_numpy()
             rows[name, size] = {"pools": str(len(truth))}
             for method in ("auto", "paper"):
                 gaps = atlas.project(query, method=method).to_numpy()[:, None, :3] - centres.to_numpy()
@@ -139,22 +143,14 @@ def placement(atlas: rna.Atlas, sets: dict[str, ad.AnnData], quality: dict[str, 
 
 
 def main() -> None:
-    if not QUALITY.exists():
-        skip(f"{QUALITY} and the real data beside it are absent")
-        return
     warnings.simplefilter("ignore", ConfoundingWarning)
-    quality = runpy.run_path(str(QUALITY))
-    tables, cases = quality["base"]["sources"](), quality["mixtures"]()
-    expression, samples = quality["base"]["blood"](tables)
-    for name in ("hpa_blood_mean", "hpa_tissues", "fantom5_tissues"):
-        files = (quality["QUERIES"] / name / file for file in ("expression.tsv.gz", "samples.tsv"))
-        tables[name] = tuple(map(quality["table"], files))
-    cells = {name: ad.read_h5ad(quality["DATA"] / f"{name}.h5ad") for name in ("pbmc3k", "zheng_sorted")}
+    (expression, samples), cases = real.blood(), real.mixtures()
+    cells = {name: real.cells(name) for name in ("pbmc3k", "zheng_sorted")}
     methods = estimators(expression, samples, "lineage")
     measured(methods, expression, samples, cases)
-    explained(methods["mixture"], tables, cases)
-    placement(rna.Atlas.build(expression, samples), cells, quality)
-    other_atlases(methods, tables, cells["pbmc3k"], cases["monaco_pbmc"])
+    explained(methods["mixture"], cases)
+    placement(rna.Atlas.build(expression, samples), cells)
+    other_atlases(methods, cells["pbmc3k"], cases)
 
 
 if __name__ == "__main__":

@@ -1,26 +1,17 @@
 """Name real cell types from their chromatin with the blood atlas, beside their published labels."""
 
-import runpy
-from importlib.util import find_spec
-from pathlib import Path
-
 import pandas as pd
+import real
 from anndata import AnnData
-from report import print_table, skip
+from report import print_table
 
-from atlas_notebooks import atac, name_clusters, rna
+from atlas_notebooks import atac, datasets, name_clusters, rna
 
-SHARED = Path("../shared")
 LINEAGES = {"HSC|MP|LP|MEP": "progenitor", "Mono": "monocyte", r"[._]B$": "B", "CD[48]": "T", "NK": "NK"}
 
 
-def activity_of(cells: str, build: str, assembly: str) -> AnnData:
-    import rdata
-
-    genes = rdata.read_rda(SHARED / f"downloads/genes_{build}__{assembly}.rda")[assembly]
-    return atac.gene_activity(
-        atac.read(SHARED / f"data/atac/{cells}.h5ad"), genes[genes["biotype"] == "protein_coding"]
-    )
+def activity_of(cells: str, genome: str) -> AnnData:
+    return atac.gene_activity(real.cells(cells), datasets.gene_starts(genome).query("biotype == 'protein_coding'"))
 
 
 def named(activity: AnnData, atlas: rna.Atlas, by: str = "lineage") -> pd.DataFrame:
@@ -36,11 +27,10 @@ def outcomes(table: pd.DataFrame) -> dict[str, int]:
 
 
 def main() -> None:
-    quality = runpy.run_path(str(SHARED / "quality/rna.py"))
-    expression, samples = quality["blood"](quality["sources"]())
+    expression, samples = real.blood()
     lacking = {lineage: samples["lineage"].mask(samples["lineage"] == lineage) for lineage in LINEAGES.values()}
     atlas = rna.Atlas.build(expression, samples.assign(**lacking), platform="platform", dataset="dataset")
-    marrow = activity_of("granja_bmmc", "hg19", "grch37")
+    marrow = activity_of("granja_bmmc", "hg19")
     table = named(marrow, atlas)
     shown = table[["n_cells", "label", "closest", "fold_change"]].round(2).rename_axis("Published label")
     print_table("Marrow cell types (Granja 2019), named from 10,000 peaks", shown)
@@ -49,14 +39,12 @@ def main() -> None:
         "Marrow": table,
         "Marrow, T cells only": named(marrow[marrow.obs["cell_type"].str.contains("CD[48]")], atlas),
         "Marrow, the type's own lineage hidden from the atlas": pd.concat(absent),
-        "Sorted progenitors only (Buenrostro 2018)": named(activity_of("buenrostro_2donors", "hg19", "grch37"), atlas),
-        "Mouse cortex (Chen 2019)": named(activity_of("snare_cortex", "mm10", "grcm38"), atlas),
+        "Sorted progenitors only (Buenrostro 2018)": named(activity_of("buenrostro_BM0828", "hg19"), atlas),
+        "Mouse cortex (Chen 2019)": named(activity_of("snare_cortex", "mm10"), atlas),
     }
     counts = pd.DataFrame({name: outcomes(case) for name, case in cases.items()}).T
     print_table("Cell types named from chromatin alone", counts.rename_axis("Case"))
 
 
-if SHARED.is_dir() and find_spec("rdata"):
+if __name__ == "__main__":
     main()
-else:
-    skip("the real data is not at ../shared, or rdata is not installed")

@@ -3,7 +3,6 @@
 import random
 
 import anndata as ad
-import harmonypy
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,6 +79,7 @@ def test_lisi_matches_harmonypy(perplexity, scale):
     rng = np.random.default_rng(0)
     names = pd.DataFrame({"label": rng.choice(["a", "b", "c"], 400, p=[0.6, 0.3, 0.1])})
     points = scale * (rng.normal(size=(400, 6)) + pd.factorize(names.label)[0][:, None])
+    harmonypy = pytest.importorskip("harmonypy")
     expected = harmonypy.compute_lisi(points, names, ["label"], perplexity)[:, 0]
     assert np.allclose(atac.lisi(points, names.label, perplexity=perplexity), expected, atol=0.005)
 
@@ -132,7 +132,11 @@ def test_nothing_improves_where_nothing_is_corrected(simulated):
 
 
 def test_evaluate_reports_harmonypys_lisi(cells):
-    expected = harmonypy.compute_lisi(cells.obsm["X_integrated"], cells.obs, ["batch", "cell_type"]).mean(axis=0)
+    expected = (
+        pytest.importorskip("harmonypy")
+        .compute_lisi(cells.obsm["X_integrated"], cells.obs, ["batch", "cell_type"])
+        .mean(axis=0)
+    )
     assert np.allclose(atac.evaluate(cells, label_key="cell_type").after[:2], expected, atol=1e-3)
 
 

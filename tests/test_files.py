@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from atlas_notebooks import rna
-from atlas_notebooks.common.files import atomic_write, write_table
+from atlas_notebooks.common.files import atomic_write, file_names, write_table
 from atlas_notebooks.common.tables.numbers import to_numbers
 from atlas_notebooks.common.tables.parsing import parse_table
 
@@ -30,6 +30,15 @@ def test_overwriting_is_asked_for_and_keeps_permissions(tmp_path):
         write_table(pd.DataFrame({"a": [1]}), path)
     write_table(pd.DataFrame({"a": [1]}), path, overwrite=True, index=False)
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("a\n1\n", 0o600)
+
+
+def test_file_names_are_short_distinct_and_stay_in_their_folder(tmp_path):
+    labels = ["CD4+ T", "../up", "L2/3", "L2_3", "b", "B", "", "Con", 7, "é" * 300, "é" * 301]
+    names = file_names(labels)
+    assert names[:9] == ["CD4+_T", "_._up", "L2_3", "L2_3_", "b", "B_", "_", "Con_", "7"]
+    for name in names:
+        (tmp_path / f"{name}.bw").touch(exist_ok=False)
+    assert len(list(tmp_path.iterdir())) == len(labels)
 
 
 def test_no_written_cell_is_a_formula(tmp_path):

@@ -69,6 +69,8 @@ def test_runs_without_downloads(path, tmp_path, monkeypatch):
 @pytest.mark.slow
 @each(LONG_STUDIES)
 def test_long_study_runs(path, tmp_path):
+    if "import harmonypy" in path.read_text("utf-8"):
+        pytest.importorskip("harmonypy")
     run(path, tmp_path)
 
 

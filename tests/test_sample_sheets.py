@@ -49,7 +49,7 @@ def test_samples_may_share_a_file_but_no_cells(read):
         ("sample,file\nx,a.gz", "needs a column called 'fragments'"),
         ("donor,fragments\nx,a.gz", "needs a column called 'sample'"),
         ("sample,fragments,Fragment\nx,a.gz,b.gz", "could each be 'fragments'"),
-        ("sample,fragments\nx,a.gz\nx,b.gz", "blank or repeated: 'x'"),
+        ("sample,fragments\nx,a.gz\nx,b.gz", "blank or repeated: 'x'. Mend them.$"),
         ("sample,fragments,donor\nx,a.gz,1\ny,,2", "'y' have no fragment file"),
         ("sample,fragments\nx,a.gz\ny,c.gz", r"c.gz' \(sample 'y'\)"),
         ("sample,fragments\nx/1,a.gz", "without '/'"),

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from atlas_notebooks import atac, open_cells, rna, simulate
+from atlas_notebooks.common.layers import in_memory, stored_arrays
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zarr:UserWarning")
 
@@ -87,3 +88,12 @@ def test_a_lazy_query_gets_the_same_labels():
     atlas = rna.Atlas.build(rna.read(data / "datasets"), rna.read_samples(data / "samples.tsv"), platform="platform")
     lazy, loaded = (read(data / "single_cells.h5ad") for read in (ad.experimental.read_lazy, ad.read_h5ad))
     assert atlas.annotate(lazy, by="lineage")["label"].equals(atlas.annotate(loaded, by="lineage")["label"])
+
+
+@pytest.mark.parametrize("name", ["cells.zarr", "cells.h5ad"])
+def test_a_matrix_on_disk_gives_its_arrays_and_loads_whole(cells, tmp_path, name):
+    on_disk = open_cells(tmp_path / name).X
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(stored_arrays(on_disk)[part][:], getattr(cells.X, part))
+    for matrix in (on_disk, ad.experimental.read_elem_lazy(stored_arrays(on_disk)), cells.X):
+        assert (in_memory(matrix) != cells.X).nnz == 0

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from atlas_notebooks import rna, simulate
 from atlas_notebooks.workflows import parameters
+from atlas_notebooks.workflows.references import atlas_path
 from atlas_notebooks.workflows.results import Results
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -337,3 +338,13 @@ def test_salmon_folders_probes_and_ids_beside_symbols_go_through_both_workflows(
         run("annotate_samples", atlas="atlas", query=query, gene_map=gene_map, overwrite=True)
         placed = pd.read_table("out/annotations.tsv", index_col=0)[["PC1", "PC2", "PC3"]]
         np.testing.assert_allclose(placed, atlas.project(table[placed.index]).iloc[:, :3], atol=1e-4)
+
+
+def test_a_saved_atlas_called_blood_comes_before_the_ready_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("blood").mkdir()
+    assert atlas_path("blood") is None and atlas_path(None) is None
+    Path("blood/atlas.h5ad").touch()
+    assert atlas_path("blood") == Path("blood/atlas.h5ad")
+    with pytest.raises(FileNotFoundError, match="atlas: there is no file or folder 'marrow'"):
+        atlas_path("marrow")

@@ -52,7 +52,7 @@ def reading(path: FilePath) -> Iterator[Path]:
     except ValueError as error:
         raise FileError(f"Cannot read '{file}': {error}") from error
 
-# %% ../../nbs/library/common/files.ipynb #73b6eb98
+# %% ../../nbs/library/common/files.ipynb #a4afdcbb
 @contextmanager
 def atomic_write(path: FilePath, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield the path of a draft, which becomes `path` only if the block ends without an error.
@@ -79,7 +79,8 @@ def file_names(labels: Iterable[Any]) -> list[str]:
     """A short file name for each of `labels` that stays inside its folder, and differs from the others in any case."""
     names: list[str] = []
     for label in labels:
-        name = re.sub(r"[^\w.+-]|^\.", "_", str(label)).encode()[:200].decode(errors="ignore")
+        name = re.sub(r"[^\w.+-]|^\.|^$", "_", str(label)).encode()[:200].decode(errors="ignore")
+        name = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", r"\1_", name)  # Windows keeps these for devices.
         while name.casefold() in map(str.casefold, names):
             name += "_"
         names.append(name)

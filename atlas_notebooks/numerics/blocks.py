@@ -22,7 +22,7 @@ import numpy as np
 from scipy import sparse
 
 from ..common.checks import progress, require_memory
-from ..common.layers import matrix_of
+from ..common.layers import matrix_of, stored_arrays
 from ..common.resources import free_memory
 from .threads import Result, in_order, threaded
 
@@ -199,7 +199,7 @@ class RowBlocks:
         """
         if isinstance(matrix, ad.abc.CSCDataset):
             require_memory(
-                24 * matrix.group["data"].shape[0],
+                24 * stored_arrays(matrix)["data"].shape[0],
                 job="Loading a matrix that is stored by columns (CSC)",
                 remedy="Store it by rows (CSR), which can be read a few cells at a time.",
             )
@@ -263,7 +263,8 @@ def _source(matrix: Any, block_size: int | None) -> tuple[list[int], Callable[[s
         arrays = {"data": csr.data, "indices": csr.indices, "indptr": csr.indptr}
         return _balanced_edges(csr.indptr, block_size), partial(_cut, arrays, n_columns)
     if isinstance(matrix, ad.abc.CSRDataset):
-        return _balanced_edges(matrix.group["indptr"][:], block_size), _Stored(matrix.group, n_columns)
+        group = stored_arrays(matrix)
+        return _balanced_edges(group["indptr"][:], block_size), _Stored(group, n_columns)
     if hasattr(matrix, "dask"):
         top = matrix[:256].compute()
         per_row = top.size / max(1, top.shape[0])  # the size of a sparse matrix counts only stored values

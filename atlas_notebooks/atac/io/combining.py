@@ -24,7 +24,7 @@ from ..slots import record_combined
 from ...common.checks import examples, require, require_memory
 from ...common.exceptions import SuspectInputWarning
 from ...common.files import FilePath
-from ...common.layers import matrix_of, require_matrix
+from ...common.layers import in_memory, matrix_of, require_matrix, stored_arrays
 from ...common.matrices import made_unique
 
 # %% ../../../nbs/library/atac/io/combining.ipynb #8f2bc1b8
@@ -90,11 +90,10 @@ def _move_columns(matrix: sparse.csr_matrix, columns: np.ndarray, n_columns: int
     moved.sum_duplicates()
     return moved
 
-# %% ../../../nbs/library/atac/io/combining.ipynb #e300094c
+# %% ../../../nbs/library/atac/io/combining.ipynb #17f798dc
 def _summed(adata: AnnData, rows: np.ndarray, n_peaks: int, layer: str | None) -> tuple[sparse.csr_matrix, np.ndarray]:
     """The dataset's counts in the common peaks, and which of those it measured."""
-    matrix = matrix_of(adata, layer)
-    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
+    matrix = in_memory(matrix_of(adata, layer))
     matrix = sparse.csr_matrix(matrix if sparse.issparse(matrix) else np.asarray(matrix, np.float32))
     own = np.asarray(adata.varm["measured"]).all(axis=1) if "measured" in adata.varm else slice(None)
     return _move_columns(matrix, rows, n_peaks), np.bincount(rows[own], minlength=n_peaks) > 0
@@ -174,7 +173,7 @@ def _peak_tables(datasets: dict[str, AnnData], layer: str | None) -> dict[str, p
 
 def _n_entries(matrix: Any) -> int:
     """The stored values of a sparse matrix in memory or on disk, and all the values of a dense one."""
-    return int(matrix.group["data"].size if hasattr(matrix, "group") else matrix.size)
+    return int(stored_arrays(matrix)["data"].size if hasattr(matrix, "to_memory") else matrix.size)
 
 # %% ../../../nbs/library/atac/io/combining.ipynb #ab64fa53
 def combine(

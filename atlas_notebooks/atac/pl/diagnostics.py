@@ -24,7 +24,7 @@ from ..slots import Integrated, find_batch_key, measured_by, measured_everywhere
 from ...common import plots
 from ...common.checks import require
 from ...common.labels import known_labels, labels
-from ...common.layers import matrix_of
+from ...common.layers import in_memory, matrix_of
 from ...numerics.blocks import cell_blocks
 from ...numerics.neighbours import nearest
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 def _sampled_overlaps(adata: AnnData, n_cells: int, layer: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Log overlap and pair depth between the two halves of a sample of cells, each (half, half)."""
     rows = matrix_of(adata, layer)[plots.subsample(adata.n_obs, n_cells)]
-    X = sparse.csr_array(rows.compute() if hasattr(rows, "compute") else rows)[:, measured_everywhere(adata)] > 0
+    X = sparse.csr_array(in_memory(rows))[:, measured_everywhere(adata)] > 0
     X = X[np.diff(X.indptr) > 0]
     if X.shape[0] < 4:
         raise ValueError("This plot needs at least four cells with open peaks.")

@@ -20,7 +20,7 @@ from ..slots import find_batch_key
 from ...common.checks import examples, progress
 from ...common.exceptions import WeakEvidenceWarning
 from ...common.labels import labels
-from ...common.layers import matrix_of
+from ...common.layers import in_memory, matrix_of
 from ...common.stores import make_writable, open_cells
 from ...numerics.neighbours import nearest
 
@@ -82,8 +82,7 @@ def _scores(X: sparse.csr_array, max_rate: float, rng: np.random.Generator) -> t
 
 # %% ../../../nbs/library/atac/quality/doublets.ipynb #9a69370f
 def _open_rows(matrix: Any, rows: np.ndarray) -> sparse.csr_array:
-    part = matrix[rows]
-    part = sparse.csr_array(part.compute() if hasattr(part, "compute") else part)
+    part = sparse.csr_array(in_memory(matrix[rows]))
     return open_entries(part, slice(rows[0], rows[-1] + 1)) > 0
 
 

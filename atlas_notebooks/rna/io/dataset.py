@@ -16,7 +16,7 @@ import pandas as pd
 
 from ...common.checks import examples, require
 from ...common.gene_names import gene_keys
-from ...common.layers import matrix_of, with_raw
+from ...common.layers import in_memory, matrix_of, with_raw
 from ...common.matrices import made_unique
 from ...common.tables.headers import heading_key
 from .formats import TRANSCRIPT_IDS
@@ -115,12 +115,7 @@ def as_dataset(data: Expression, source: str, layer: str | None) -> Dataset:
     elif hasattr(data, "assay_names"):
         dataset = _from_experiment(data, source, layer)
     elif hasattr(data, "obs_names"):
-        matrix = matrix_of(data, layer, source=source)
-        if hasattr(matrix, "to_memory"):
-            matrix = matrix.to_memory()
-        elif hasattr(matrix, "compute"):  # a Dask array
-            matrix = matrix.compute()
-        dataset = Dataset((matrix if hasattr(matrix, "tocsr") else np.asarray(matrix)).T, data.var, data.obs, source)
+        dataset = Dataset(in_memory(matrix_of(data, layer, source=source)).T, data.var, data.obs, source)
     else:
         raise TypeError(
             f"Expected a DataFrame or an AnnData with gene names for {source}, not {type(data).__name__}. "

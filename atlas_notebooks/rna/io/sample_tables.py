@@ -148,7 +148,8 @@ def read_samples(
         if names.has_duplicates or "" in names:
             raise ValueError(
                 f"the sample names in column {heading!r} are blank or repeated: "
-                f"{examples(names[names.duplicated() | (names == '')].unique())}. Mend them, or pass sample_column=."
+                f"{examples(names[names.duplicated() | (names == '')].unique())}. Mend them"
+                + (", or pass sample_column=." if sample_column is None else ".")
             )
         columns = {name: _typed(cells, decimal, source) for name, cells in table.items() if name != heading}
     return pd.DataFrame(columns, index=table.index).set_axis(names)

@@ -12,7 +12,8 @@ from atlas_notebooks.rna.map.ranks import percentiles
 from atlas_notebooks.rna.map.threshold_sweep import platform_dependence
 from atlas_notebooks.rna.map.variance import variance_fractions
 from atlas_notebooks.rna.tree.clusters import find_clusters
-from atlas_notebooks.rna.tree.stability import best_jaccard, h_index, resampled_map
+from atlas_notebooks.rna.tree.resampling import resampled_map
+from atlas_notebooks.rna.tree.stability import best_jaccard, h_index
 
 
 @pytest.mark.parametrize("shape", [(1, 2), (7, 50), (300, 700), (2, 120_000)])

@@ -77,6 +77,16 @@ def test_queries_are_routed_to_their_leaf_and_placed_on_its_map(world, atlas):
     np.testing.assert_allclose(ends.iloc[:1][["PC1", "PC2", "PC3"]], leaf.project(new).iloc[:1, :3])
 
 
+def test_branches_may_overlap_and_leave_samples_out(world, atlas):
+    arm, lineage = world.samples["arm"], world.samples["lineage"]
+    atlas.recurse({"myeloid": arm != "lymphoid", "adaptive": lineage.isin(["T cell", "B cell", "progenitor"])})
+    new, truth = world.new_dataset(8)
+    ends = atlas.route(new).set_axis(truth["subtype"])[["path", "also_in", "stopped"]]
+    assert list(ends.loc["B cell"]) == ["all > adaptive", "", "leaf"]
+    assert list(ends.loc["progenitor"]) == ["all > myeloid", "adaptive", "leaf"]
+    assert list(ends.loc["NK cell"]) == ["all", "", "no branch"]
+
+
 def test_extend_is_a_rebuild_that_keeps_orientation_and_tree(world):
     old = world.samples[:60]
     atlas = rna.Atlas.build(world.expression[old.index], old).recurse(by="arm", min_samples=15)

@@ -165,3 +165,13 @@ def test_the_tree_shows_built_and_unbuilt_branches(atlas):
     child = atlas.children[NOT_A_FORMULA]
     built = f"{NOT_A_FORMULA}: {len(child.samples)} samples, {len(child.genes)} genes"
     assert {built, "tiny: not built"} < set(texts(rna.pl.tree(atlas).texts))
+
+
+def test_the_plots_hold_the_atlas_and_its_answers(atlas, calls):
+    drawn = rna.pl.atlas_map(atlas, "platform").collections[0].get_offsets()
+    np.testing.assert_allclose(np.sort(drawn, axis=0), np.sort(atlas.coordinates[["PC1", "PC2"]], axis=0))
+    assert sum(bar.get_height() for bar in rna.pl.platform_fraction(atlas).containers[0]) == len(atlas.genes)
+    groups = np.arange(len(calls)) % 2
+    shares = pd.crosstab(groups, calls["label"].to_numpy(str), normalize="index")
+    drawn = rna.pl.annotation(calls, groups).images[0].get_array()
+    np.testing.assert_allclose(np.sort(drawn, axis=None), np.sort(shares, axis=None))

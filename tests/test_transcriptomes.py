@@ -46,3 +46,11 @@ def test_single_cells_follow_the_true_profiles():
 def test_impossible_worlds_are_refused(options):
     with pytest.raises(ValueError, match="design|lineages|dataset"):
         simulate.expression(**options)
+
+
+def test_a_microarray_reads_the_profile_plus_the_probe_effect():
+    world = simulate.expression(500)
+    chosen = world.samples.query("platform == 'array 1' and lineage == 'monocyte'")
+    observed = world.expression[chosen.index].mean(axis=1)
+    by_rule = (world.profiles[chosen["subtype"]].mean(axis=1) + world.probe_effects["array 1"])[observed.index]
+    assert (observed - 8 - by_rule)[by_rule.between(0, 5)].abs().median() < 0.2

@@ -6,4 +6,4 @@ from .io.reading import read as read
 from .io.sample_tables import read_samples as read_samples
 from .pooling import pseudobulk as pseudobulk
 from .pooling import to_cells as to_cells
-from .tree.stability import Stability as Stability
+from .tree.resampling import Stability as Stability

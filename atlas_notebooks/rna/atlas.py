@@ -45,8 +45,8 @@ from .map.variance import partition_ranks
 from .storage import read_atlas, write_atlas
 from .tree.atlas_clusters import clusters_of, stability_of
 from .tree.recursion import Chooser, branches_by_label, grow, stable_branches
+from .tree.resampling import Stability
 from .tree.routing import ROOT, extended, route
-from .tree.stability import Stability
 
 # %% ../../nbs/library/rna/atlas.ipynb #b4db8075
 def _description(atlas: "Atlas") -> list[str]:
@@ -695,10 +695,28 @@ class Atlas:
         return explore(self, query, by=by, title=title, columns=columns, genes=genes, height=height, matching=matching)
 
     def export_html(
-        self, path: FilePath, query: "Expression | None" = None, *, overwrite: bool = False, **options: Any
+        self,
+        path: FilePath,
+        query: "Expression | None" = None,
+        *,
+        overwrite: bool = False,
+        by: Hashable | None = None,
+        title: str = "Atlas",
+        columns: Iterable[Hashable] | None = None,
+        genes: Iterable[str] | None = None,
+        height: int = 680,
+        gene_map: GeneMap | None = None,
+        gene_column: str | None = None,
+        layer: str | None = None,
+        min_overlap: float = MIN_OVERLAP,
     ) -> None:
-        """Write `explore(query, **options)` to one HTML file that works offline."""
-        self.explore(query, **options).save(path, overwrite=overwrite)
+        """Write the explorer to one HTML file that works offline. The options are those of `explore`.
+
+        An existing file is replaced only with `overwrite=True`.
+        """
+        matching = _Matching(gene_map, gene_column, layer, min_overlap)._asdict()
+        explorer = self.explore(query, by=by, title=title, columns=columns, genes=genes, height=height, **matching)
+        explorer.save(path, overwrite=overwrite)
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write the atlas, its annotations and its tree to one h5ad file."""

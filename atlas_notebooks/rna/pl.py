@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from atlas_notebooks.rna.atlas import Atlas
-    from atlas_notebooks.rna.tree.stability import Stability
+    from atlas_notebooks.rna.tree.resampling import Stability
 
 # %% ../../nbs/library/rna/pl.ipynb #0264d1ab
 def _colouring(atlas: "Atlas", color: Any) -> pd.Series:

@@ -15,7 +15,8 @@ import pandas as pd
 from ...common.checks import require
 from ..map.components import MAP_COMPONENTS
 from .clusters import find_clusters
-from .stability import Stability, assess_stability, bootstrap_weights, jackknife_weights
+from .resampling import Stability, assess_stability
+from .stability import bootstrap_weights, jackknife_weights
 
 if TYPE_CHECKING:
     from atlas_notebooks.rna.atlas import Atlas

@@ -94,3 +94,12 @@ def test_a_real_genome_or_fragments_file_is_not_overwritten(tmp_path):
     with pytest.raises(FileExistsError):
         simulate.write_fragments(adata, precious)
     assert precious.read_text() == "mine" and list(tmp_path.iterdir()) == [precious]
+
+
+def test_two_batches_thin_only_the_query_at_the_stated_peaks():
+    cells = simulate.scatac(400, 2000, batches=1)
+    dealt = simulate.two_batches(cells)
+    hit = np.outer(dealt.obs["batch"] == "query", dealt.var["thinned"])
+    before, after = cells.X.toarray(), dealt.X.toarray()
+    assert (dealt.obs["batch"] == "query").sum() == 200 and (cells.obs["batch"] == "batch0").all()
+    assert (after == before)[~hit].all() and after[hit].sum() / before[hit].sum() == pytest.approx(0.1, abs=0.02)

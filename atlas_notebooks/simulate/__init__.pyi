@@ -1,5 +1,6 @@
 from .chromatin import scatac as scatac
 from .donors import case_control as case_control
+from .donors import two_batches as two_batches
 from .genomes import genome as genome
 from .genomes import write_fragments as write_fragments
 from .transcriptomes import World as World

@@ -1,29 +1,32 @@
-"""Build the documentation site into _docs/, and check its links: `python docs/build_site.py`.
+"""Build the documentation site into _docs/, and check it: `python docs/build_site.py`.
 
 `nbdev-docs` replaces exported cells by their signatures, but here that code is the lesson. So we run nbdev's
 notebook processor ourselves, on a temporary copy of the repository, and hand the copy to Quarto. No notebook is run.
 """
 
+import ast
 import inspect
+import json
 import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import cached_property
-from html import unescape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import yaml
+from bs4 import BeautifulSoup
 from fastcore.nbio import mk_cell, read_nb, write_nb
 from nbdev.frontmatter import FrontmatterProc
 from nbdev.process import NBProcessor
 
 import atlas_notebooks
 from atlas_notebooks import atac, datasets, rna, simulate
+from atlas_notebooks.course import alt_texts
 from atlas_notebooks.rna.labels.annotation import Annotator
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -31,15 +34,29 @@ SITE = ROOT / "_docs"
 MODULES = {"atac": atac, "atac.pl": atac.pl, "rna": rna, "rna.pl": rna.pl, "datasets": datasets, "simulate": simulate}
 
 
+def prepare_code(cell: Any) -> None:
+    """Turn a code cell's directives into Quarto's, and its tables into plain HTML."""
+    texts, code = alt_texts(cell.source)
+    code = re.sub(r"^#\| export\b.*$", "#| classes: exported", code, flags=re.M)
+    cell.source = f"#| fig-alt: {json.dumps(texts if len(texts) > 1 else texts[0])}\n{code}" if texts else code
+    # Quarto takes any HTML output for a widget, and then makes the page wait for scripts from a CDN.
+    for output in cell.outputs:
+        if table := output.get("data", {}).get("text/html"):
+            output["data"] = {"text/markdown": ["```{=html}\n", *table, "\n```"]}
+
+
 def prepare_notebook(path: Path) -> None:
-    """Turn the opening lines into the page's title, and nbdev's directives into Quarto's."""
+    """Turn the opening lines into the page's title, and point links to solutions at their pages."""
     notebook = read_nb(path)
     first, *others = notebook.cells
     title, description, introduction = (first.source + "\n\n").split("\n\n", 2)
     if path.name[0].isdigit() and path.parent.name != "studies":
         title = title.replace("# ", f"# {path.name[:2]} · ", 1)
     for cell in others:
-        cell.source = re.sub(r"^#\| export$", "#| classes: exported", cell.source, flags=re.M)
+        if cell.cell_type == "code":
+            prepare_code(cell)
+        else:
+            cell.source = re.sub(r"(solutions/\w+)\.py\)", r"\1.md)", cell.source)
     # nbdev discards the whole cell that holds the title, so the introduction needs one of its own.
     notebook["cells"] = [mk_cell(text, "markdown") for text in (f"{title}\n\n{description}", introduction)]
     notebook["cells"] += [cell for cell in others if not cell.source.startswith("#| default_exp")]
@@ -53,11 +70,21 @@ def prepare_page(path: Path) -> None:
     path.write_text(f"---\n{yaml.safe_dump({'title': heading.removeprefix('# ')})}---\n{body}", "utf-8")
 
 
-def expanded(entry: Any, root: Path) -> list[Any]:
-    """A sidebar entry with its patterns replaced by files. Quarto would nest them under their folders' names."""
+def write_solution_page(path: Path) -> None:
+    """A page for a file of solutions, which a browser would otherwise download. Search does not give it away."""
+    source = path.read_text("utf-8")
+    head = yaml.safe_dump({"title": ast.get_docstring(ast.parse(source)), "search": False})
+    code = source.partition("\n\n")[2]
+    path.with_suffix(".md").write_text(f"---\n{head}---\n\n```python\n{code}```\n", "utf-8")
+
+
+def expanded(entry: Any, root: Path, listed: set[str]) -> list[Any]:
+    """A sidebar entry with its patterns replaced by the files not yet `listed`, so that no page appears twice."""
     if isinstance(entry, str):
-        return sorted(path.relative_to(root).as_posix() for path in root.glob(entry))
-    return [entry | {"contents": [found for item in entry["contents"] for found in expanded(item, root)]}]
+        found = sorted({path.relative_to(root).as_posix() for path in root.glob(entry)} - listed)
+        listed.update(found)
+        return found
+    return [entry | {"contents": [found for item in entry["contents"] for found in expanded(item, root, listed)]}]
 
 
 def as_markdown(docstring: str) -> str:
@@ -95,9 +122,8 @@ def entries(name: str, thing: Any, level: int = 2) -> Iterator[str]:
         yield f"Source: [{lesson[1].removeprefix('nbs/').removesuffix('.ipynb')}](../{lesson[1]})"
     if inspect.isclass(thing):
         for key, member in inspect.getmembers(thing):
-            if not key.startswith("_") and (
-                inspect.isroutine(member) or isinstance(member, property | cached_property)
-            ):
+            is_code = inspect.isroutine(member) or isinstance(member, property | cached_property)
+            if is_code and key in vars(thing) and not key.startswith("_"):
                 yield from entries(f"{thing.__name__}.{key}", member, level + 1)
 
 
@@ -112,19 +138,29 @@ def write_reference(folder: Path) -> None:
         (folder / f"api-{title.replace('.', '_')}.md").write_text("\n\n".join(parts) + "\n", "utf-8")
 
 
-def broken_links(site: Path) -> Iterator[str]:
-    """Links within the site whose file or anchor does not exist."""
-    pages = {page: page.read_text("utf-8") for page in site.rglob("*.html")}
-    for page, html in pages.items():
-        for link in set(re.findall(r'<(?:a|img|link|script)\b[^>]*? (?:href|src)="([^"]*)"', html)):
-            url = urlsplit(unescape(link))
+def faults(site: Path) -> Iterator[str]:
+    """Links whose file or anchor does not exist, files that a page loads from another host, and images without text."""
+    pages = {page: BeautifulSoup(page.read_text("utf-8"), "html.parser") for page in site.rglob("*.html")}
+    anchors = {page: {tag["id"] for tag in soup.select("[id]")} for page, soup in pages.items()}
+    for page, soup in pages.items():
+        name = page.relative_to(site)
+        for image in soup.select("img:not([alt]), img[alt='']"):
+            yield f"{name}: no alt text for {image['src']}"
+        for tag in soup.select("a[href], link[href], [src]"):
+            link = str(tag.get("href", tag.get("src")))
+            url = urlsplit(link)
+            if url.netloc and tag.name != "a":
+                yield f"{name}: loads {link}"
             if url.scheme or url.netloc:
                 continue
             target = (page.parent / unquote(url.path)).resolve() if url.path else page
             if target.is_dir():
                 target /= "index.html"
-            if not target.is_file() or (url.fragment and f'id="{unquote(url.fragment)}"' not in pages.get(target, "")):
-                yield f"{page.relative_to(site)}: {link}"
+            if not target.is_file() or (url.fragment and unquote(url.fragment) not in anchors.get(target, ())):
+                yield f"{name}: broken link to {link}"
+    for sheet in site.rglob("*.css"):
+        for link in re.findall(r"""(?:@import|url\()\s*["']?(https?://[^"')]+)""", sheet.read_text("utf-8")):
+            yield f"{sheet.relative_to(site)}: loads {link}"
 
 
 def main() -> None:
@@ -143,17 +179,19 @@ def main() -> None:
         write_reference(copy / "docs")
         for path in copy.rglob("*.md"):
             prepare_page(path)
+        for path in copy.glob("nbs/course/solutions/*.py"):
+            write_solution_page(path)
         config = yaml.safe_load((copy / "nbs/_quarto.yml").read_text("utf-8"))
-        config["website"]["sidebar"] = expanded(config["website"]["sidebar"], copy)[0]
+        config["website"]["sidebar"] = expanded(config["website"]["sidebar"], copy, set())[0]
         (copy / "nbs/_quarto.yml").unlink()
         (copy / "_quarto.yml").write_text(yaml.safe_dump(config), "utf-8")
         subprocess.run([quarto, "render", copy], check=True)
         if SITE.exists():
             shutil.rmtree(SITE)
         shutil.move(copy / "_docs", SITE)
-    if broken := sorted(broken_links(SITE)):
-        sys.exit("\n".join(["Broken links:", *broken]))
-    print(f"Open {SITE / 'index.html'}")
+    if found := sorted(set(faults(SITE))):
+        sys.exit("\n".join(["The site has faults:", *found]))
+    print("The site is in _docs. Its search needs a web server: run `make serve`, and open http://localhost:8000.")
 
 
 if __name__ == "__main__":

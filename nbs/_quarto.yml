@@ -2,19 +2,19 @@
 project:
   type: website
   output-dir: _docs
-  render: ["*.md", "docs/*.md", "data/README.md", "nbs/**/*.ipynb"]
+  render: ["*.md", "docs/*.md", "data/README.md", "nbs/**/*.ipynb", "nbs/course/solutions/*.md"]
 
 execute:
   enabled: false
 
 format:
   html:
-    theme: cosmo
+    theme: default # the other themes load fonts from a CDN
     css: docs/site.css
     toc: true
     toc-expand: 2
     code-overflow: wrap
-    from: markdown+lists_without_preceding_blankline-citations
+    from: markdown+lists_without_preceding_blankline-citations-implicit_figures
     html-math-method: mathml # needs no network
     highlight-style: github
     grid: { sidebar-width: 310px, body-width: 980px, margin-width: 220px }
@@ -27,9 +27,10 @@ website:
     search: true
     collapse-level: 1
     contents:
-      - index.md
       - nbs/index.ipynb
       - docs/course.md
+      - docs/instructors.md
+      - docs/glossary.md
       - { section: epiConv, contents: ["nbs/course/epiconv/*.ipynb"] }
       - { section: The atlas, contents: ["nbs/course/atlas/*.ipynb"] }
       - { section: What we add, contents: ["nbs/course/beyond/*.ipynb"] }
@@ -39,19 +40,24 @@ website:
           - nbs/workflows/integrate_atac.ipynb
           - nbs/workflows/build_atlas.ipynb
           - nbs/workflows/annotate_samples.ipynb
+      - { section: API reference, contents: ["docs/api-*.md"] }
       - section: Manual
         contents:
           - docs/choosing.md
           - docs/inputs.md
           - docs/datasets.md
-          - docs/integration.md
           - docs/workflows.md
+          - docs/fragments.md
+          - docs/integration.md
+          - docs/clusters.md
           - docs/biology.md
+          - docs/conditions.md
           - docs/atlas.md
-          - docs/figures.md
-          - docs/large-data.md
-          - docs/benchmarks.md
-          - docs/differences.md
-          - docs/glossary.md
-      - { section: Library notebooks, contents: ["nbs/library/**/*.ipynb"] }
-      - { section: API reference, contents: ["docs/api-*.md"] }
+          - docs/labels.md
+          - docs/*.md
+      - section: Library notebooks
+        contents:
+          - { section: scATAC-seq, contents: ["nbs/library/atac/**/*.ipynb"] }
+          - { section: Transcriptomes, contents: ["nbs/library/rna/**/*.ipynb"] }
+          - { section: Data, contents: ["nbs/library/datasets/*.ipynb", "nbs/library/simulate/*.ipynb"] }
+          - { section: Shared code, contents: ["nbs/library/**/*.ipynb"] }

@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-all lab export docs bench
+.PHONY: demo test test-all lab export docs serve bench
 
 .venv/installed: settings.ini
 	$(PYTHON) -m venv .venv
@@ -34,6 +34,9 @@ export: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/python docs/build_site.py
+
+serve:
+	$(PYTHON) -m http.server 8000 --bind 127.0.0.1 --directory _docs
 
 bench: .venv/installed
 	$(INSTALL) ".[dev,bench]"

@@ -22,7 +22,7 @@ from ...common.checks import examples
 from ...common.files import FilePath, reading
 from ...common.tables.headers import heading_key
 from ...common.tables.numbers import to_numbers
-from ...common.tables.parsing import parse_table
+from ...common.tables.parsing import split_table, without_row_numbers
 from ...common.tables.text import read_text
 
 # %% ../../../nbs/library/atac/io/intervals.ipynb #5a7501d7
@@ -57,16 +57,14 @@ def peak_names(peaks: pd.DataFrame) -> pd.Index:
 def parse_peaks(names: Iterable[str]) -> pd.DataFrame:
     """The chrom, start and end of each of `names`, indexed by name."""
     texts = [str(name) for name in names]
-    matches = [_PEAK.fullmatch(name) for name in texts]
-    if not all(matches):
-        wrong = [name for name, match in zip(texts, matches, strict=True) if not match]
+    found = [_PEAK.fullmatch(name) for name in texts]
+    if not all(found):
+        wrong = [name for name, match in zip(texts, found, strict=True) if not match]
         raise ValueError(
             f"{len(wrong):,} of {len(texts):,} peak names hold no coordinates: {examples(wrong)}. "
             "Name peaks like 'chr1:100-600', or give var the columns chrom, start and end."
         )
-    rows = [
-        (match[1], float(match[2].replace(",", "")), float(match[3].replace(",", ""))) for match in matches if match
-    ]
+    rows = [(match[1], float(match[2].replace(",", "")), float(match[3].replace(",", ""))) for match in found if match]
     return _checked(pd.DataFrame(rows, index=texts, columns=COORDINATES))
 
 # %% ../../../nbs/library/atac/io/intervals.ipynb #4b2b3549
@@ -79,8 +77,10 @@ _HEADINGS = {
 # The formats that count from 1, each known by a run of its headings. All others count from 0, as BED does.
 _FROM_ONE = {
     "GRanges": "seqnames",
+    "GRanges, renamed": "start end width strand",
     "gtfparse": "seqname",
     "MACS": "pileup",
+    "MACS 1": "length summit tags",
     "SAF and featureCounts": "geneid chr start end strand",
     "HOMER": "peakid chr start end strand",
     "HOMER, annotated peaks": "peakscore",
@@ -125,7 +125,8 @@ def parse_intervals(text: str, headings: Iterable[str] = ()) -> pd.DataFrame:
     `headings` are the heading keys of any other columns that the caller knows.
     """
     known = [*chain(*_HEADINGS.values()), *headings]
-    table = parse_table(re.sub(r"(?m)^(track|browser)\s.*\n", "", text), header=None, headings=known)
+    cells = split_table(re.sub(r"(?m)^(track|browser)\s.*\n", "", text), header=None, headings=[*known, "v1"])
+    table = without_row_numbers(cells, {"v1", "0"}).frame()  # R and pandas call an unnamed first column V1 and 0.
     if table.shape[1] < 3:
         return table
     decimal = "," if table.attrs["separator"] == ";" else "."

@@ -92,52 +92,49 @@ def _has_values(row: Row) -> bool:
     return any(is_number(cell) or cell in MISSING[1:] for cell in row.cells)
 
 
-def _is_above_table(rows: list[Row], width: int, headings: Collection[str], has_header: bool) -> bool:
-    """Whether the first of `rows` is a title or a comment, in a file whose table has `width` columns."""
+def _is_title(rows: list[Row], width: int, headings: Collection[str], has_header: bool) -> bool:
+    """Whether the first of `rows` is a title or a comment, above a table of `width` columns."""
     row, below, third = rows[0], rows[1], rows[:3][-1]
     is_prose = row.text.startswith("# ") or (", " in row.text and ", " not in below.text)
-    stands_apart = row.is_comment or is_prose or (_has_gap(row, below) and not _has_gap(below, third))
-    is_named, heads_numbers = has_heading(row.cells, headings), _has_values(third) and not _has_values(below)
-    has_corner = not below.cells[0] and all(below.cells[1:width]) and not _has_values(below)
-    is_named_below = has_heading(below.cells[:1], headings) or has_corner
-    is_padded = row.filled < width <= len(row.cells)
+    is_apart = is_prose or row.is_comment or (_has_gap(row, below) and not _has_gap(below, third))
+    is_named, over_values = has_heading(row.cells, headings), _has_values(below)
+    heads_numbers = _has_values(third) and not over_values
+    has_corner = not below.cells[0] and all(below.cells[1:width]) and not over_values
+    is_named_below = has_corner or has_heading(below.cells[:1], headings)
 
-    # What stands apart and does not fill a row is a title.
-    if row.is_comment and (row.filled < width or below.is_comment):
-        return True
-    if stands_apart and (is_padded or row.filled < width - 1 or row.filled == 1 < width):
-        return True
-    # A row that is too narrow is a title too, unless it may be the header or a row with something wrong.
-    if row.filled < width - 1 or (row.filled == 1 < width and not (len(below.cells) >= width and _has_values(below))):
-        if below.filled < width - 1 or len(below.cells) < width or has_heading(below.cells, headings) or heads_numbers:
+    is_r_header = len(row.cells) == width - 1 and over_values + (width > 2) + (not is_apart) > 1
+    if row.filled < width and (row.is_comment or not is_r_header):  # Too narrow: a title, unless it may be a mistake.
+        if is_apart or heads_numbers or is_named_below or below.filled < width - 1 or len(below.cells) < width:
             return True
-        if row.filled > 1 and not has_header:
+        lacks_last = row.filled == width - 1 and (width > 2 or over_values)
+        if lacks_last or (row.filled > 1 and not has_header):
             return False
-        is_mistyped = len(row.cells) == 1 and len(re.split(r"[\s,;|]+", row.text.strip())) == width
-        if is_mistyped or (is_named and row.filled > 1):
+        if (is_named and row.filled > 1) or (len(row.cells) == 1 and len(re.split(r"[\s,;|]+", row.text)) == width):
             raise ValueError(
                 f"line {row.line} ({row.text[:40]!r}) has {row.filled} fields, and the table has {width}. "
                 "Mend it or, if it is a title, put # before it."
             )
         return True
+
     # A row that fits is the header, unless the next has a better claim.
-    if not is_named_below:
-        is_remark = row.is_comment and (is_prose or not has_header)
-        return not is_named and (is_remark or (heads_numbers and (is_prose or row.is_comment)))
     if is_named or not row.cells[0]:
-        return stands_apart or (heads_numbers and not is_named)
-    if stands_apart or heads_numbers or is_padded or row.filled == 1:
+        return is_named_below and (is_apart or (heads_numbers and not is_named))
+    if row.is_comment and (is_prose or below.is_comment or not has_header):
         return True
-    raise ValueError(
-        f"the header may be line {row.line} ({row.text[:40]!r}) or line {below.line} ({below.text[:40]!r}). "
-        "Say which with header_line=, or put # before a title."
-    )
+    if is_apart + heads_numbers + is_named_below > 1 or (is_named_below and width == 1):
+        return True
+    if is_named_below or (is_prose and has_header and not over_values):
+        raise ValueError(
+            f"the header may be line {row.line} ({row.text[:40]!r}) or line {below.line} ({below.text[:40]!r}). "
+            "Say which with header_line=, or put # before a title."
+        )
+    return False
 
 
 def table_rows(rows: list[Row], headings: Collection[str], has_header: bool) -> list[Row]:
     """`rows` from the first one of the table, which is its header if it has one."""
     widths = Counter(row.filled for row in rows if not row.is_comment)
     width = max(widths, key=lambda width: (widths[width] * (width > 1), width), default=1)
-    while len(rows) > 1 and _is_above_table(rows, width, headings, has_header):
+    while len(rows) > 1 and _is_title(rows, width, headings, has_header):
         rows = rows[1:]
     return rows

@@ -30,7 +30,7 @@ def _sheet_text(content: bytes, sheet: str | None) -> str:
     if sheet is None:
         tables = [name for name, cells in sheets.items() if min(cells.shape) > 1] or list(sheets)
         if len(tables) > 1:
-            raise ValueError(f"several sheets hold a table: {tables}. Choose one with sheet=.")
+            raise ValueError(f"several sheets hold a table: {tables}. Save one by itself, or choose it with sheet=.")
         sheet = tables[0]
     require(sheet, sheets, what="sheet")
     return sheets[sheet].to_csv(sep="\t", header=False, index=False)
@@ -50,6 +50,6 @@ def read_text(path: Path, *, sheet: str | None = None) -> str:
     else:
         text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
-        raise ValueError("it is not a text table. Export it as CSV, TSV or xlsx.")
+        raise ValueError("it is not a text table, or is UTF-16 with no byte-order mark. Save it as UTF-8 or xlsx.")
     text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")

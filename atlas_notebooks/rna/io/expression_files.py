@@ -31,6 +31,7 @@ from .other_names import is_transcript, keep_other_names, name_parts, or_else
 # %% ../../../nbs/library/rna/io/expression_files.ipynb #99fe8544
 _NAMES = formats.IDS | formats.SYMBOLS
 _CORNERS = _NAMES | formats.SAMPLE_IDS | BARCODE_HEADINGS  # The samples may be in rows.
+_LONG = formats.SAMPLE_IDS - _NAMES
 
 
 def _gct_table(text: str) -> tuple[Table, Sequence[int]]:
@@ -98,6 +99,12 @@ def _gene_position(table: Table, keys: list[str], words: list[int]) -> int:
     return next((at for at in candidates if len(candidates) == 1 or _could_be_names(table.columns[at])), candidates[0])
 
 
+def _measure(heading: str) -> str:
+    """The measure that a heading is, as `TPM`, or starts or ends with, as `liver_FPKM`, if any."""
+    words = re.split(r"[\W_]+", heading.lower())
+    return next((key for key in ("".join(words), words[-1], words[0]) if key in formats.MEASURES - {"x"}), "")
+
+
 def _sample_positions(table: Table, keys: list[str], numbers: list[Any], candidates: list[int]) -> list[int]:
     """Those of `candidates` whose headings do not say that they are something else than a sample."""
     if formats.TEST_RESULTS.intersection(keys):
@@ -117,9 +124,9 @@ def _sample_positions(table: Table, keys: list[str], numbers: list[Any], candida
         raise ValueError("its start and end may be samples or coordinates. Name the samples with columns=.")
     is_other = matches(pa.array(keys), "|".join(patterns))
     positions = [at for at in candidates if not is_other[at] and keys[at] not in _NAMES]
-    measures = [table.headings[at] for at in positions if keys[at] in formats.MEASURES]
-    if len(measures) > 1:
-        raise ValueError(f"{examples(measures)} are measures of one sample. Choose one with columns=.")
+    measures = {table.headings[at]: kind for at in positions if (kind := _measure(table.headings[at]))}
+    if len(set(measures.values())) > 1 or sum(keys[at] in formats.MEASURES for at in positions) > 1:
+        raise ValueError(f"{examples(measures)} are measures, not samples. Choose those of one kind with columns=.")
     return positions
 
 
@@ -177,7 +184,10 @@ def _table(text: str, header_line: int | None) -> tuple[Table, list[int]]:
     else:
         table = _plain_table(text, header_line)
     first, last = (np.array(pc.equal(table.columns[at], table.headings[at])) for at in (0, -1))
-    table = table.without_rows(matches(table.columns[0], formats.SUMMARY_ROWS) | (first & last))
+    unwanted = matches(table.columns[0], formats.SUMMARY_ROWS) | (first & last)
+    if heading_key(table.headings[0]) == "hybridizationref":  # MAGE-TAB, as of TCGA, has a second header, of units.
+        unwanted[:1] = len({column[0] for column in table.columns[1:]}) == 1
+    table = table.without_rows(unwanted)
     if not len(table.columns[0]):
         raise ValueError("it has no rows of genes.")
     return table, [at % len(table.columns) for at in samples]
@@ -221,6 +231,10 @@ def parse_expression(
         choices = name_parts(genes) | others
         require(gene_column, choices | dict.fromkeys(table.select(words).headings), what="column of names")
         genes, others = or_else(choices[gene_column], genes), {}
+    if len(samples) == 1 and any(
+        keys[at] in _LONG and len(table.columns[at].unique()) > 1 for at in words if at != at_id
+    ):
+        raise ValueError("it has a row for each gene in each sample. Pivot it, so that each sample has a column.")
     expression = _values(table.select(samples), [numbers[at] for at in samples], genes)
     are_transcripts = known.has_transcripts if known else keys[at_id] in formats.TRANSCRIPT_IDS
     if are_transcripts or is_transcript(table.columns[at_id][0].as_py()):

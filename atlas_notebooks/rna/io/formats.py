@@ -13,6 +13,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ...common.tables.headers import heading_key
+from ...common.tables.parsing import TOTALS
 
 # %% ../../../nbs/library/rna/io/formats.ipynb #71971233
 def _keys(words: str) -> frozenset[str]:
@@ -51,7 +52,7 @@ def find_format(keys: Collection[str]) -> Format | None:
 TRANSCRIPT_IDS = _keys("transcript transcript_id transcript_stable_id ensembl_transcript_id tx tx_id tx_name t_name")
 ENTREZ_IDS = _keys("entrez entrez_id entrez_gene entrez_gene_id ncbi_gene_id")
 ENSEMBL_IDS = _keys("ensembl ensembl_id ensembl_gene ensembl_gene_id gene_stable_id")
-PROBE_IDS = _keys("id id_ref probe probes probe_id probe_name probe_set probe_set_id")
+PROBE_IDS = _keys("id id_ref probe probes probe_id probe_name probe_set probe_set_id hybridization_ref")
 IDS = (TRANSCRIPT_IDS | ENTREZ_IDS | ENSEMBL_IDS | PROBE_IDS) | _keys(
     "ids gene genes gene_id gene_ids feature features feature_id name names row_names target_id tracking_id hgnc_id"
 )
@@ -70,20 +71,20 @@ ABOUT_SAMPLES = _keys("platform batch condition treatment tissue lineage cell_ty
 _OF = "(gene|transcript|tx|exon|feature)?"
 LOCATION = re.compile(rf"{_OF}(strand|(chr|chrom|chromosome|(chromosome)?scaffold)(name)?|seq(names?|id)|contig)")
 ANNOTATION = re.compile(
-    rf"{LOCATION.pattern}|{_OF}((effective|eff|exonic)?len(gth)?(bp)?|description|title|(bio)?type|version|locus"
-    r"|(percentagegene)?gccontent|numexons|taxid|arrayaddressid)"
+    rf"{LOCATION.pattern}|{_OF}((effective|eff|exonic)?len(gth)?(bp)?|description|biotype|version"
+    r"|(percentagegene)?gccontent|numexons|exoncount|copies|taxid|arrayaddressid|controltype|gweight)"
 )
-POSITION = re.compile(rf"({_OF}|chrom|chr)(start|end|stop|width)(position|pos|bp)?")
+POSITION = re.compile(rf"({_OF}|chrom|chr|cds)(start|end|stop|width|tss)(position|pos|bp)?")
 # What Illumina's and Affymetrix's programs put beside each sample, with its name or without.
 DETECTION = re.compile(r".*(detection(p|score)?|pval|pvalue)\d*|detectionpval.*")
 
 MEASURES = _keys(
     "count counts raw_count raw_counts read_count read_counts reads value tpm fpkm rpkm cpm cov coverage "
-    "x unstranded NumReads est_counts expected_count"
+    "x unstranded NumReads est_counts expected_count scaled_estimate"
 )
 TEST_RESULTS = _keys("log2FoldChange log2(fold_change) logFC avg_log2FC padj adj.P.Val")
 # Rows of HTSeq and STAR that count the reads in no gene, and a spreadsheet's totals.
 SUMMARY_ROWS = (
     r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|no_feature|ambiguous|too_low_aQual|not_aligned"
-    r"|alignment_not_unique|(?i:(grand )?totals?:?|sum)"
+    rf"|alignment_not_unique|{TOTALS}"
 )

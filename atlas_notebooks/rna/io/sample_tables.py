@@ -63,7 +63,11 @@ def _sample_table(text: str, header_line: int | None) -> pd.DataFrame:
     return (table if are_names else without_row_numbers(table, _NAMES)).frame()
 
 # %% ../../../nbs/library/rna/io/sample_tables.ipynb #fe3d3b7b
-_LABELS = re.compile(r"(?i).*(cluster|leiden|louvain|label|type|batch|group|donor|well|(\b|_)(id|res))s?[\W\d_]*")
+_LABELS = re.compile(
+    r"(?i).*(cluster|leiden|louvain|label|type|batch|group|donor|patient|subject|stage|plate|well"
+    r"|(\b|_)(id|res))s?[\W\d_]*"
+)
+_CODE = r"0\d|\d{16}|\d+[eE]\d"  # A float holds 15 digits, and programs write an exponent with its sign.
 _GAPS = ["", "#N/A"]
 
 
@@ -73,10 +77,10 @@ def _unescaped(cells: pd.Series) -> list[str]:
 
 
 def _numbers(cells: pd.Series, decimal: str | None) -> pd.Series | None:
-    """`cells` as numbers, unless they are codes such as 007, or labels such as 1.1 and 1.10."""
+    """`cells` as numbers, unless they are codes such as 007 and 1E3, or labels such as 1.1 and 1.10."""
     filled = cells[~cells.str.lower().isin(["", "na", "#n/a", "n/a", "nan", "null"])]
     is_label = _LABELS.fullmatch(str(cells.name)) and not filled.str.fullmatch(r"-?\d+(\.0)?").all()
-    if is_label or filled.str.match(r"0\d|\d{16}").any():  # A float holds 15 digits.
+    if is_label or filled.str.match(_CODE).any() or (len(filled) and not filled.str.contains(r"\d").any()):
         return None
     try:
         numbers = to_numbers(filled.to_frame(), decimal=decimal).iloc[:, 0]

@@ -41,5 +41,5 @@ def require_memory(n_bytes: float, *, job: str, remedy: str) -> None:
 
 # %% ../../nbs/library/common/checks.ipynb #d5ee7105
 def progress(steps: Iterable[Any] | None = None, *, desc: str, **options: Any) -> tqdm:
-    """A `tqdm` bar that appears only once the work has taken three seconds."""
-    return tqdm(steps, desc=desc, delay=3, **options)
+    """A `tqdm` bar that appears only once the work has taken three seconds, and goes when it is done."""
+    return tqdm(steps, desc=desc, delay=3, leave=False, **options)

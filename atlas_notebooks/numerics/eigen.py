@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..common.checks import progress
-from .kernels import BLOCK
+from .vector_loops import BLOCK
 
 # %% ../../nbs/library/numerics/eigen.ipynb #c5a7aed1
 def _orthonormal(block: np.ndarray, basis: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -27,29 +27,44 @@ def _orthonormal(block: np.ndarray, basis: np.ndarray, rng: np.random.Generator)
 
 # %% ../../nbs/library/numerics/eigen.ipynb #6f94519e
 def leading_eigenpairs(
-    multiply: Callable[[np.ndarray], np.ndarray], n: int, k: int, *, signed: bool = False, rng: np.random.Generator
+    multiply: Callable[[np.ndarray], np.ndarray],
+    n: int,
+    k: int,
+    *,
+    signed: bool = False,
+    tolerance: float = 0,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `k` leading eigenvalues (k,) and unit eigenvectors (n, k) of a symmetric matrix.
 
     `multiply` returns the matrix times an array (n, BLOCK). The eigenvalues are the largest in absolute value, or
     the highest if `signed`. Those that stand clear of the rest converge; a crowd of nearly equal ones comes back
-    as a mixture.
+    as a mixture. The search ends early once a step adds under `tolerance` to the sum of their square roots.
     """
     n_steps = 7 + -(-k // 16)
     if n <= 2 * n_steps * BLOCK:
         identity = np.eye(n, -(-n // BLOCK) * BLOCK, dtype=np.float32)
         whole = np.hstack([multiply(part) for part in np.hsplit(identity, identity.shape[1] // BLOCK)])
         return exact_eigenpairs(whole[:, :n], k, signed=signed)
+
     basis = np.empty((n, n_steps * BLOCK), np.float32, order="F")
     small = np.zeros((n_steps * BLOCK, n_steps * BLOCK))
-    block = rng.standard_normal((n, BLOCK), np.float32)
+    block, total = rng.standard_normal((n, BLOCK), np.float32), 0.0
     for step in progress(range(n_steps), desc="Eigenvectors"):
         start, stop = step * BLOCK, (step + 1) * BLOCK
         basis[:, start:stop] = block = _orthonormal(block, basis[:, :start], rng)
         block = multiply(block)
         small[start:stop, :stop] = block.T @ basis[:, :stop]
-    values, vectors = exact_eigenpairs(small, k, signed=signed)
-    return values, basis @ vectors
+        if tolerance and stop >= k:
+            before, total = total, np.sqrt(np.abs(exact_eigenpairs(small[:stop, :stop], k, signed=signed)[0])).sum()
+            if abs(total - before) < tolerance * total:
+                break
+    values, vectors = exact_eigenpairs(small[:stop, :stop], k, signed=signed)
+    # The last product reaches beyond the basis, and takes the vectors one step of the power method further.
+    beyond = block - basis[:, :stop] @ small[start:stop, :stop].T.astype(np.float32)
+    inverses = values / (values**2 + (1e-4 * np.abs(values).max()) ** 2 + 1e-30)  # 0 for what is only rounding error
+    vectors = basis[:, :stop] @ vectors + beyond @ (vectors[start:] * inverses).astype(np.float32)
+    return values, vectors / np.linalg.norm(vectors, axis=0)
 
 
 def exact_eigenpairs(matrix: np.ndarray, k: int, *, signed: bool = False) -> tuple[np.ndarray, np.ndarray]:

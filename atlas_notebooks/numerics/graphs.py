@@ -74,7 +74,7 @@ def _best_sums(
             columns, values = indices[indptr[row] : indptr[row + 1]], data[indptr[row] : indptr[row + 1]]
             for at in range(len(columns)):
                 sums[np.uint32(columns[at])] += values[at]
-        keep_best(sums, 0, best[i], chosen[i])
+        keep_best(sums, best[i], chosen[i])
 
 # %% ../../nbs/library/numerics/best_sums.ipynb #093ddc1c
 def best_sums(lists: np.ndarray, matrix: sparse.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:

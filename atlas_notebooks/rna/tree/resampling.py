@@ -13,10 +13,9 @@ from html import escape
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from ...numerics.compiling import kernel
-from ...numerics.threads import in_threads
+from ...numerics.threads import in_threads, single_threaded_blas
 from ..map.components import MAP_COMPONENTS, MIN_GENES, leading_directions
 from ..map.platform_filter import PlatformVariance
 from .clusters import find_clusters
@@ -143,7 +142,7 @@ def assess_stability(
         return np.concatenate(list(map(best_jaccard, original[:, drawn], found, ks))), facts
 
     jobs = zip(weights.to_numpy(), np.random.default_rng(rng).spawn(len(weights)), strict=True)
-    with threadpool_limits(1, "blas"):  # the threads are spent on resamples
+    with single_threaded_blas():
         scores, facts = zip(*in_threads(repeat, jobs, desc="Resamples"), strict=True)
     columns = pd.MultiIndex.from_tuples([(k, c + 1) for k in ks for c in range(k)], names=["k", "cluster"])
     jaccard = pd.DataFrame(np.array(scores), weights.index, columns)

@@ -9,13 +9,12 @@ __all__ = ['landmark_eigenpairs', 'corrected_rows', 'epiconv', 'correct_eigenvec
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ..correction import Integration
 from ....numerics.eigen import exact_eigenpairs, leading_eigenpairs
 from ....numerics.graphs import knn_matrix, shared_neighbours
 from ....numerics.neighbours import top_k, without_self
-from ....numerics.threads import in_threads, spans
+from ....numerics.threads import in_threads, single_threaded_blas, spans
 
 # %% ../../../../nbs/course/epiconv/05_eigen_correction_with_residuals.ipynb #8bca5728
 def landmark_eigenpairs(
@@ -69,7 +68,7 @@ def epiconv(
     correction = correct_eigenvectors(S, landmarks, E, batches, n_references, guides or [None] * len(batches), rng)
     C, k = E + correction.vectors, max(20, len(landmarks) // 100)
     rows = corrected_rows(S, landmarks, values, E, C, residual_weight)
-    with threadpool_limits(1, "blas"):  # our own threads fill the cores
+    with single_threaded_blas():
         tops = in_threads(lambda span: top_k(rows(span), k), spans(len(S), 128), desc="Corrected similarity")
     chosen, similarities = (np.vstack(parts) for parts in zip(*tops, strict=True))
     partners, scores = shared_neighbours(knn_matrix(chosen, similarities, len(landmarks)), 21)

@@ -74,7 +74,9 @@ class Design:
     def scores(self) -> pd.Series:
         rare = constants.STRONG_COMPONENT, constants.RARE_ROUNDS, constants.RARE_SCORE
         found = self.whole(constants.PEAK_PRIOR, *rare)
-        result = pipeline.denoised(found, self.depth, self.batches, rng=np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        cells = pipeline.Cells.of(found.profiles(), found.kept_values(), self.depth, self.batches, rng=rng)
+        result = pipeline.denoised(cells, self.batches, rng)
         return scores(self.obs, result.neighbours).loc[self.types, self.shown].mean()
 
 

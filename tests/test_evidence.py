@@ -11,7 +11,6 @@ from scipy.sparse.csgraph import shortest_path
 from sklearn.metrics import adjusted_rand_score
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.assessment import audit as auditing
 from atlas_notebooks.atac.assessment.lisi import graph_lists, two_steps
 from atlas_notebooks.numerics.communities import leiden
 from atlas_notebooks.numerics.graphs import fuzzy_graph
@@ -198,20 +197,23 @@ def test_audit_tells_the_methods_apart_and_changes_nothing(results):
     assert (careful.n_reference + careful.n_query).to_dict() == original.obs.cell_type.value_counts().to_dict()
 
 
-def test_audit_repeats_the_options_on_the_right_cells(simulated, monkeypatch):
+@pytest.mark.parametrize("method", ["denoised", "epiconv"])
+def test_audit_agrees_with_integrating_anew(simulated, method):
     adata = simulated.copy()
-    adata.X.data[::50] = 0  # stored zeros are closed peaks
-    adata.obsm["rna_pcs"] = np.random.default_rng(0).normal(size=(900, 3))
-    adata.varm["measured"] = pd.DataFrame({"ref": np.arange(4000) > 99, "query": True}, index=adata.var_names)
-    options = {"n_components": 12, "guide": "rna_pcs", "residual_weight": 0.1, "rng": 7}
-    adata, trials = integrated(adata, **options), []
-    adata.obs["one"] = adata.obs.cell_type.where(adata.obs.cell_type == "B1")
-    monkeypatch.setattr(
-        auditing, "integrate", lambda trial, *a, **k: trials.append(trial) or atac.integrate(trial, *a, **k)
+    adata.obsm["guide"] = np.where(
+        (adata.obs.batch == "query").to_numpy()[:, None], pd.get_dummies(adata.obs.lineage), np.nan
     )
-    atac.audit(adata, label_key="one")
-    expected = integrated(adata[~((adata.obs.batch == "ref") & (adata.obs.cell_type == "B1"))], **options)
-    assert np.allclose(trials[0].obsm["X_integrated"], expected.obsm["X_integrated"], atol=1e-3)
+    adata.obsm["guide"] += np.random.default_rng(0).normal(0, 0.3, adata.obsm["guide"].shape)
+    options = {"method": method, "n_components": 12, "guide": "guide", "rng": 7}
+    found = atac.audit(integrated(adata, **options), label_key="cell_type").loc["B1"]
+    anew = integrated(adata[~((adata.obs.batch == "ref") & (adata.obs.cell_type == "B1"))], **options)
+    is_orphan = (anew.obs.cell_type == "B1").to_numpy()
+    lists = (
+        anew.obsp["distances"].indices.reshape(-1, 20)
+        if method == "epiconv"
+        else nearest(anew.obsm["X_integrated"], 20)[0]
+    )
+    assert found.purity_after == pytest.approx(is_orphan[lists[is_orphan]].mean(), abs=0.08)
 
 
 def test_audit_names_the_groups_that_it_cannot_test(cells):

@@ -27,10 +27,9 @@ def with_and_without(switch_off, n_cells=1400, n_peaks=14_000, rng=1, **design):
     perfect = (1 - pd.crosstab(kind, batch, normalize="index").stack()[zip(kind, batch, strict=True)]).mean()
     for context in (nullcontext(), switch_off):
         with context:
-            whole = with_rare_types(found, X, batches)
-            neighbours = pipeline.denoised(
-                whole, cells.X.getnnz(axis=1), batches, rng=np.random.default_rng(0)
-            ).neighbours
+            whole, rng = with_rare_types(found, X, batches), np.random.default_rng(0)
+            ready = pipeline.Cells.of(whole.profiles(), whole.kept_values(), cells.X.getnnz(axis=1), batches, rng=rng)
+            neighbours = pipeline.denoised(ready, batches, rng).neighbours
         same = kind[neighbours] == kind[:, None]
         mixed = (same & (batch[neighbours] != batch[:, None])).mean(axis=1) / max(perfect, 1e-9)
         yield pd.DataFrame({"purity": same.mean(axis=1), "mixing": mixed}, cells.obs.cell_type)

@@ -18,6 +18,7 @@ from .biology.motifs import motif_enrichment as motif_enrichment
 from .biology.motifs import motif_scores as motif_scores
 from .biology.peak_genes import link_peaks as link_peaks
 from .biology.peak_genes import nearest_genes as nearest_genes
+from .biology.reference import Reference as Reference
 from .biology.signatures import label_by_signature as label_by_signature
 from .biology.signatures import signatures as signatures
 from .biology.transfer import transfer_labels as transfer_labels

@@ -6,6 +6,9 @@
 __all__ = ['open_entries', 'PeakMatrix', 'unmeasured_share']
 
 # %% ../../../nbs/library/atac/integration/peak_matrix.ipynb #48204e70
+from collections.abc import Iterator
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,9 @@ from scipy import sparse
 
 from ...common.checks import require_memory
 from ...numerics.blocks import RowBlocks
-from ...numerics.kernels import BLOCK, Packed, aligned_zeros
+from ...numerics.kernels import Packed, aligned_zeros
+from ...numerics.threads import spans
+from ...numerics.vector_loops import BLOCK, NARROW
 
 # %% ../../../nbs/library/atac/integration/peak_matrix.ipynb #2693c58f
 def open_entries(block: sparse.csr_array, rows: slice) -> sparse.csr_array:
@@ -49,11 +54,17 @@ def _transposed_times(block: Packed, rows: slice, by_cell: np.ndarray) -> np.nda
     return block.transposed_times(by_cell[rows])
 
 
-def _widened(values: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
-    """`values` (n, at most BLOCK), each row times its `scale`, in the shape that the kernels take."""
-    wide = aligned_zeros(len(values))
-    np.multiply(values, 1 if scale is None else scale[:, None], out=wide[:, : values.shape[1]])
-    return wide
+def _operands(values: np.ndarray, scale: np.ndarray | None) -> Iterator[np.ndarray]:
+    """The columns of `values` (n, any), each row times its `scale`, in the shapes that the kernels take."""
+    for span in spans(values.shape[1], BLOCK):
+        width = span.stop - span.start
+        operand = aligned_zeros(len(values), NARROW if width <= NARROW else BLOCK)
+        np.multiply(values[:, span], 1 if scale is None else scale[:, None], out=operand[:, :width])
+        yield operand
+
+
+def _joined(parts: list[np.ndarray], width: int) -> np.ndarray:
+    return (parts[0] if len(parts) == 1 else np.hstack(parts))[:, :width]
 
 # %% ../../../nbs/library/atac/integration/peak_matrix.ipynb #81ea6e6c
 class PeakMatrix:
@@ -65,25 +76,25 @@ class PeakMatrix:
         self._source = RowBlocks.of(counts, block_size=int(np.clip(75 * counts.shape[1], 1e6, 3e7)))
         self._blocks = self._source.prepared(_packed)
 
+    def release(self) -> None:
+        """Free the packed blocks. Later products make them again in every pass."""
+        self._blocks = self._source.prepared(_packed, nbytes=0)
+
     def times(self, by_peak: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
-        """`X @ (scale[:, None] * by_peak)`, for up to BLOCK columns."""
-        return np.vstack(list(self._blocks.map(_times, _widened(by_peak, scale))))[:, : by_peak.shape[1]]
+        """`X @ (scale[:, None] * by_peak)`."""
+        parts = [np.vstack(list(self._blocks.map(_times, part))) for part in _operands(by_peak, scale)]
+        return _joined(parts, by_peak.shape[1])
 
     def transposed_times(self, by_cell: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
-        """`X.T @ (scale[:, None] * by_cell)`, for up to BLOCK columns."""
-        shares = self._blocks.map(_transposed_times, _widened(by_cell, scale))
-        total = next(shares)
-        for share in shares:
-            total += share
-        return total[:, : by_cell.shape[1]]
+        """`X.T @ (scale[:, None] * by_cell)`."""
+        parts = [reduce(iadd, self._blocks.map(_transposed_times, part)) for part in _operands(by_cell, scale)]
+        return _joined(parts, by_cell.shape[1])
 
     def open_cells(self, groups: np.ndarray) -> np.ndarray:
         """How many cells of each group are open at each peak, (groups, peaks), from group numbers (cells,)."""
-        numbers = np.arange(groups.max() + 1)
-        parts = [numbers[start : start + BLOCK] for start in numbers[::BLOCK]]
-        return np.vstack([self.transposed_times(groups[:, None] == part).T for part in parts])
+        return np.ascontiguousarray(self.transposed_times(groups[:, None] == np.arange(groups.max() + 1)).T)
 
-    def in_memory(self, used: np.ndarray, n_open: int) -> sparse.csr_array:
+    def in_memory(self, used: np.ndarray, n_open: float) -> sparse.csr_array:
         """X as one CSR matrix, cut to the `used` peaks (a mask), which hold `n_open` entries."""
         require_memory(10 * n_open, job="Holding the whole peak matrix", remedy="The default settings stream it.")
         blocks = [block if used.all() else block[:, used] for block in self._source.map(open_entries)]

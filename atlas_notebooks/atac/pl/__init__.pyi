@@ -11,3 +11,4 @@ from .embeddings import umap as umap
 from .fragments import cluster_peaks as cluster_peaks
 from .fragments import gene_activity as gene_activity
 from .fragments import qc as qc
+from .mapping import mapped as mapped

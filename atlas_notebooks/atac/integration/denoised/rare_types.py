@@ -43,9 +43,9 @@ def _tight_groups(X: PeakMatrix, found: Spectrum, batches: Sequence[np.ndarray])
     for cells in batches:
         profiles[cells] -= profiles[cells].mean(axis=0)
     region = _regions(profiles)
-    block = region.astype(np.float32)
+    block = unexplained(region.astype(np.float32))
     for number in range(constants.RARE_ROUNDS):
-        by_peak = X.transposed_times(unexplained(block), found.scale)
+        by_peak = X.transposed_times(block, found.scale)
         # Shallow cells that share one rare peak are alike too, so a group must do without its best peaks.
         best = top_k(by_peak.T**2 * found.weights, N_NEIGHBOURS)[0]
         np.put_along_axis(by_peak, best.T, 0, axis=0)

@@ -39,6 +39,26 @@ def test_a_sample_without_doublets_keeps_its_cells(n_types):
     assert cells.obs["is_doublet"].mean() < 0.01
 
 
+def cells_with(rates, rng):
+    """Single cells whose depths vary widely, from their relative `rates` (cells, peaks)."""
+    means = 400 * rng.lognormal(0, 0.5, (len(rates), 1)) * rates / rates.sum(axis=1, keepdims=True)
+    return ad.AnnData(sparse.csr_array(rng.poisson(means)))
+
+
+def test_the_deep_cells_of_a_continuum_are_kept():
+    rng = np.random.default_rng(0)
+    rates = np.exp(rng.normal(size=3000) + rng.normal(size=(1000, 3)) @ rng.normal(0, 0.25, (3, 3000)))
+    atac.doublets(cells := cells_with(rates, rng))
+    assert cells.obs["is_doublet"].mean() < 0.015
+
+
+def test_a_rare_type_between_two_others_is_kept():
+    rng = np.random.default_rng(0)
+    shares = np.repeat([[1, 0], [0, 1], [0.5, 0.5]], [480, 480, 40], axis=0)
+    atac.doublets(cells := cells_with(shares @ rng.lognormal(size=(2, 3000)), rng))
+    assert cells.obs["is_doublet"][-40:].mean() <= 0.1
+
+
 def test_each_sample_is_judged_alone_from_disk_too(planted, tmp_path):
     other = simulate.scatac(40, 6000, batches=1, rng=1)
     both = ad.AnnData(sparse.vstack([planted.X, other.X], format="csr"))

@@ -20,36 +20,44 @@ from .rna.atlas import Atlas
 _FEWEST_GENES, _FEWEST_MARKERS = 300, 30
 
 
-def _marker_scores(counts: pd.DataFrame, profiles: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The mean log fold change of each label's markers in each cluster, and its standard error (clusters x labels).
-
-    `counts` is genes x clusters, and `profiles` has the mean ranks of the same genes in each label. A label's
-    markers are the 2% of genes that it ranks furthest above most other labels.
-    """
+def _changes(counts: pd.DataFrame) -> pd.DataFrame:
+    """The log fold change of each gene in each cluster against the others, from `counts` (genes x clusters)."""
     depth = counts.sum().clip(lower=1)
     logs = np.log(counts / depth * depth.median() + 3)
-    changes = logs.sub(logs.mean(axis=1), axis=0)
-    changes -= changes.mean()
-    n_markers, markers = max(len(counts) // 50, _FEWEST_MARKERS), {}
-    for label, ranks in profiles.items():
-        lead = ranks - profiles.drop(columns=label).quantile(0.8, axis=1)
-        markers[label] = changes.loc[lead.nlargest(n_markers).index]
-    scores = pd.DataFrame({label: own.mean() for label, own in markers.items()})
-    return scores, pd.DataFrame({label: own.sem() for label, own in markers.items()})
+    changes = logs - logs.rsub(logs.sum(axis=1), axis=0) / (logs.shape[1] - 1)
+    return changes - changes.mean()
+
+
+def _score(changes: np.ndarray, lead: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard error of the `changes` of markers: the 2% of genes with the largest `lead` in the atlas."""
+    markers = changes[np.argsort(-lead.to_numpy(), kind="stable")[: max(len(lead) // 50, _FEWEST_MARKERS)]]
+    return markers.mean(axis=0), markers.std(axis=0, ddof=1) / np.sqrt(len(markers)) + 1e-12
+
+
+def _margin(changes: np.ndarray, lead: pd.Series) -> float:
+    """By how many standard errors a cluster favours one label over another, on the genes that tell the two apart."""
+    (own, own_error), (other, other_error) = _score(changes, lead), _score(changes, -lead)
+    return float((own - other) / np.hypot(own_error, other_error))
 
 
 def name_profiles(counts: pd.DataFrame, profiles: pd.DataFrame, min_fold: float) -> pd.DataFrame:
-    """The label, closest, fold_change, runner_up and reason of each cluster of `counts`."""
-    scores, errors = _marker_scores(counts, profiles)
-    rows = {}
-    for name, own in scores.iterrows():
-        best, second = own.nlargest(2).index
+    """The label, closest, fold_change, runner_up and reason of each cluster of `counts` (genes x clusters).
+
+    `profiles` has the mean ranks of the same genes in each label.
+    """
+    changes, rows = _changes(counts).to_numpy(), {}
+    leads = [ranks - profiles.drop(columns=label).quantile(0.8, axis=1) for label, ranks in profiles.items()]
+    scores, errors = np.stack([_score(changes, lead) for lead in leads], axis=2)
+    for name, own, score, error in zip(counts, changes.T, scores, errors, strict=True):
+        best = profiles.columns[at := score.argmax()]
+        rivals = profiles.drop(columns=best).items()
+        margins = pd.Series({label: _margin(own, profiles[best] - ranks) for label, ranks in rivals})
         reason = ""
-        if own[best] < max(np.log(min_fold), 3 * errors.at[name, best]):
+        if score[at] < max(np.log(min_fold), 3 * error[at]):
             reason = "no label's markers stand out"
-        elif own[best] - own[second] < np.hypot(errors.at[name, best], errors.at[name, second]):
+        elif margins.min() < 1:
             reason = "two labels fit alike"
-        rows[name] = UNKNOWN if reason else best, best, np.exp(own[best]), second, reason
+        rows[name] = UNKNOWN if reason else best, best, np.exp(score[at]), margins.idxmin(), reason
     return pd.DataFrame.from_dict(rows, "index", columns=["label", "closest", "fold_change", "runner_up", "reason"])
 
 # %% ../nbs/library/naming.ipynb #c41a40b3
@@ -65,8 +73,8 @@ def name_clusters(
     by
         The column of the atlas's samples to label with.
     min_fold
-        How much more open a label's markers must be than in the average cluster. They must also lie three standard
-        errors above it, and one above the next label's.
+        How much more open a label's markers must be than in the other clusters. They must also lie three standard
+        errors above those, and the label must lead each rival by one, on the genes that tell the two apart.
 
     Returns
     -------

@@ -34,7 +34,7 @@ def report_names(activity: AnnData, atlas: Atlas, by: str, report: Report) -> pd
         return pd.DataFrame({"label": UNKNOWN, "reason": str(error)}, activity.obs["cluster"].cat.categories)
     report.say(
         "A cluster gets the label whose marker genes in the atlas are most open in it, and fold_change compares them "
-        "with the average cluster. A type that the atlas lacks can get the name of a close relative, and a sample of "
+        "with the other clusters. A type that the atlas lacks can get the name of a close relative, and a sample of "
         "one lineage gets no names. The closest label of an unknown cluster is only a hint."
     )
     report.table(names, max_rows=100)

@@ -41,6 +41,7 @@ def pydeseq2(study: ad.AnnData) -> pd.Index:
 def rates(study: ad.AnnData, found: pd.Index) -> dict[str, float]:
     changed = study.var["log2_change"] != 0
     return {
+        "calls": len(found),
         "false discovery rate": (~changed[found]).sum() / max(len(found), 1),
         "power": changed[found].sum() / changed.sum(),
     }

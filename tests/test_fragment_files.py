@@ -70,6 +70,12 @@ def test_a_chromosome_without_fragments_is_named(write):
         atac.count_fragments(write("no_chr2", lines(ROWS[:3])), PEAKS)
 
 
+@pytest.mark.filterwarnings("error")
+def test_no_fragments_on_y_or_the_mitochondria_is_no_surprise(write):
+    counted = atac.count_fragments(write("chr1", lines(ROWS[:3])), ["chr1:0-10000", "chrY:0-500", "MT:0-500"])
+    assert counted.X.getnnz(axis=0).astype(bool).tolist() == [True, False, False]
+
+
 @pytest.mark.parametrize(
     "text",
     [

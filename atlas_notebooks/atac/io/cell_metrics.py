@@ -66,7 +66,10 @@ class CellMetrics:
 
     def _add_near_tss(self, cells: np.ndarray, cuts: np.ndarray) -> None:
         """A cut counts once for each TSS within reach."""
-        first, last = np.searchsorted(self._tss, cuts - TSS_REACH), np.searchsorted(self._tss, cuts + TSS_REACH + 1)
+        first = np.searchsorted(self._tss, cuts - TSS_REACH)
+        near = np.flatnonzero(self._tss.take(first, mode="clip") <= cuts + TSS_REACH)
+        cells, cuts, first = cells[near], cuts[near], first[near]
+        last = np.searchsorted(self._tss, cuts + TSS_REACH + 1)
         sites, cells = ranges(first, last), np.repeat(cells, last - first)
         offsets = (np.repeat(cuts, last - first) - self._tss[sites]) * self._direction[sites]
         self._count("centre", cells[np.abs(offsets) <= _CENTRE])

@@ -49,13 +49,11 @@ class _Tally:
         self._counts.resize(shape)
         self._counts += sparse.csr_matrix((counts.astype(np.float32), pairs.astype(np.int32), pointers), shape)
 
-    def times(self, n_rows: int, weights: sparse.csr_matrix) -> sparse.csr_matrix:
-        """The counts, multiplied by `weights` (columns x features). The tally is emptied."""
+    def matrix(self, n_rows: int, n_columns: int) -> sparse.csr_matrix:
+        """The counts. The tally is emptied."""
         self._merge(n_rows)
         counts, self._counts = self._counts, self._counts[:0]
-        product = sparse.csr_matrix((counts.data, counts.indices, counts.indptr), (n_rows, weights.shape[0])) @ weights
-        product.sort_indices()
-        return product
+        return sparse.csr_matrix((counts.data, counts.indices, counts.indptr), (n_rows, n_columns))
 
 # %% ../../../nbs/library/atac/io/counters.ipynb #225c15f4
 class IntervalCounter:
@@ -80,7 +78,9 @@ class IntervalCounter:
             self._tally.add(block.cells[hit], segments[hit])
 
     def counts(self, n_cells: int) -> sparse.csr_matrix:
-        return self._tally.times(n_cells, self._holds)
+        counts = self._tally.matrix(n_cells, self._holds.shape[0]) @ self._holds
+        counts.sort_indices()
+        return counts
 
 # %% ../../../nbs/library/atac/io/counters.ipynb #40f3b946
 _PAGE = 1024
@@ -101,9 +101,9 @@ class TileCounter:
 
     def add(self, block: Fragments) -> None:
         for cuts in block.cuts:
-            pages, within = np.divmod(self._tiles(cuts), _PAGE)
-            codes, distinct = pd.factorize(pages)
-            self._tally.add(block.cells, numbered(distinct.tolist(), self._pages)[codes] * _PAGE + within)
+            tiles = self._tiles(cuts)
+            codes, pages = pd.factorize(tiles // _PAGE)
+            self._tally.add(block.cells, tiles + ((numbered(pages.tolist(), self._pages) - pages) * _PAGE)[codes])
 
     def tiles(self, genome: Genome) -> pd.DataFrame:
         """The tiles of each nuclear chromosome, up to its last fragment."""
@@ -121,5 +121,6 @@ class TileCounter:
         """The counts in the tiles that begin at `starts`."""
         pages, within = np.divmod(self._tiles(starts), _PAGE)
         columns = numbered(pages.tolist(), self._pages) * _PAGE + within
-        entries = np.ones(len(starts), np.float32), (columns, np.arange(len(starts)))
-        return self._tally.times(n_cells, sparse.csr_matrix(entries, (len(self._pages) * _PAGE, len(starts))))
+        counts = self._tally.matrix(n_cells, len(self._pages) * _PAGE)[:, columns]
+        counts.sort_indices()
+        return counts

@@ -15,7 +15,7 @@ import pandas as pd
 
 from .barcodes import Barcodes, barcode_list
 from .fragments import stream_fragments
-from .intervals import chrom_key, on_one_line
+from .intervals import chrom_key, is_mitochondrial, on_one_line
 from ...common.checks import examples, require
 from ...common.exceptions import SuspectInputWarning
 from ...common.files import FilePath
@@ -128,8 +128,11 @@ class FragmentPass:
                 f"No {what} is on a chromosome of '{self.path}'. It has {examples(sorted(self._chroms))}, "
                 f"and not {examples(absent.index)}."
             )
-        if len(absent) and warn:
-            message = f"'{self.path}' has no fragments on {examples(absent.index)}, so every {what} there counts zero."
+        # Pipelines remove the mitochondria, females have no Y, and a small scaffold may go without by chance.
+        notable = absent.index[absent >= len(table) / 1000]
+        missed = [name for name in notable if not is_mitochondrial(name) and chrom_key(name) != "Y"]
+        if missed and warn:
+            message = f"'{self.path}' has no fragments on {examples(missed)}, so every {what} there counts zero."
             warnings.warn(message, SuspectInputWarning, stacklevel=4)
 
 # %% ../../../nbs/library/atac/io/fragment_pass.ipynb #72990640

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 from xopen import xopen
 
@@ -100,14 +101,15 @@ def _first_fragments(blocks: Iterator[bytes]) -> tuple[bytes, _Layout]:
     return block[first.start() :], _Layout(separator, len(fields), at, counts_from_one(headings))
 
 # %% ../../../nbs/library/atac/io/fragments.ipynb #ec51a0b8
-_NAMES = pa.dictionary(pa.int32(), pa.string())
 # Positions are read as floats, because R writes 100000 as 1e+05.
-_COLUMNS = {"chrom": _NAMES, "start": pa.float64(), "end": pa.float64(), "barcode": _NAMES}
+_COLUMNS = {"chrom": pa.string(), "start": pa.float64(), "end": pa.float64(), "barcode": pa.string()}
 
 
-def _stripped(names: pd.Series) -> pd.Categorical:
-    codes, distinct = pd.factorize(names.cat.categories.str.strip())
-    return pd.Categorical.from_codes(codes[names.cat.codes], distinct, validate=False)
+def _stripped(column: pa.ChunkedArray) -> pd.Categorical:
+    names = column.combine_chunks().dictionary_encode()
+    distinct = pyarrow.compute.utf8_trim_whitespace(names.dictionary).dictionary_encode()
+    codes = distinct.indices.take(names.indices).to_numpy()
+    return pd.Categorical.from_codes(codes, pd.Index(distinct.dictionary.to_pandas()), validate=False)
 
 
 def _parse(block: bytes, layout: _Layout) -> tuple[pd.DataFrame, int]:
@@ -127,12 +129,17 @@ def _parse(block: bytes, layout: _Layout) -> tuple[pd.DataFrame, int]:
         )
     except pa.ArrowInvalid as error:
         raise ValueError(f"it is truncated, or a line is not a fragment ({error}).") from error
-    fragments = table.to_pandas(use_threads=False)
-    fragments = fragments.assign(chrom=_stripped(fragments["chrom"]), barcode=_stripped(fragments["barcode"]))
+    columns = {
+        name: _stripped(table[name]) if kind == pa.string() else table[name].to_numpy()
+        for name, kind in _COLUMNS.items()
+    }
+    fragments = pd.DataFrame(columns, copy=False)
     if table["start"].null_count:  # Rows of empty cells, from a spreadsheet.
         fragments = fragments[(fragments["chrom"] != "") | (fragments["barcode"] != "")]
-        fragments = fragments.assign(barcode=fragments["barcode"].cat.remove_unused_categories())
-    fragments["start"] -= layout.first_base
+        fragments = fragments.assign(
+            **{name: fragments[name].cat.remove_unused_categories() for name in ("chrom", "barcode")}
+        )
+    fragments = fragments.assign(start=fragments["start"] - layout.first_base) if layout.first_base else fragments
     is_empty = (fragments["start"] == fragments["end"]).to_numpy()
     wrong = ~(are_intervals(fragments) | is_empty) | (fragments["barcode"] == "").to_numpy()
     if wrong.any():

@@ -6,6 +6,7 @@
 __all__ = ['alike_pools', 'bridge']
 
 # %% ../nbs/library/bridging.ipynb #03e4a9f4
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -92,8 +93,11 @@ def bridge(
     resolution: float | None = None,
     pool_size: int = 20,
     min_share: float = 0.1,
+    reference: str | Sequence[str] | None = None,
+    method: str | None = None,
+    guide: str | None = None,
+    layer: str | None = None,
     rng: int | np.random.Generator = 0,
-    **options: Any,
 ) -> pd.DataFrame:
     """Give scATAC cells the labels of a transcriptome atlas, through the co-assay cells that they cluster with.
 
@@ -105,13 +109,13 @@ def bridge(
         The column of the atlas's samples to label with.
     groupby
         Joint clusters that you already have. By default the batches are integrated, unless `adata` already
-        is and there are no `options`, and clustered by `atac.cluster`, at `resolution` if given.
+        is, and clustered by `atac.cluster`, at `resolution` if given.
     pool_size
         Co-assay cells in a pool. A cluster with fewer is "unknown". Raise it for very shallow RNA.
     min_share
         A cluster is also "unknown" if its share of co-assay cells is below this times that of all the data.
-    options
-        For `atac.integrate`, such as `reference`, `method` or `guide`.
+    reference, method, guide, layer
+        As in `atac.integrate`. If you give any, the batches are integrated anew. For its other options, run it first.
 
     Returns
     -------
@@ -124,6 +128,8 @@ def bridge(
     require(by, atlas.samples.columns, what="column of the atlas's samples")
     if pool_size < 1 or not (resolution is None or resolution > 0):
         raise ValueError("pool_size must be at least 1, and resolution above 0.")
+    given = {"reference": reference, "method": method, "guide": guide, "layer": layer}
+    options = {name: value for name, value in given.items() if value is not None}
     if groupby is not None and options:
         raise TypeError(f"With groupby there is no integration, so {', '.join(options)} cannot be used.")
     rna, generator = rna_counts(adata), np.random.default_rng(rng)

@@ -9,6 +9,8 @@ from matplotlib.colors import to_hex
 from scipy import sparse
 
 from atlas_notebooks import atac, simulate
+from atlas_notebooks.atac.pl.diagnostics import _sampled_lisi
+from atlas_notebooks.atac.slots import Integrated
 
 NOT_A_FORMULA = r"_$\nonsense{$"
 
@@ -56,6 +58,11 @@ def test_a_series_of_scores_is_matched_by_cell_name(adata):
     scores = pd.Series(adata.obsm["X_umap"][:, 0], adata.obs_names)
     (dots,) = atac.pl.umap(adata, scores[::-1]).collections
     np.testing.assert_array_equal(dots.get_array(), dots.get_offsets()[:, 0])
+
+
+def test_the_drawn_lisi_is_that_of_the_scores(adata):
+    drawn = _sampled_lisi(Integrated(adata), adata.obs["batch"].to_numpy(), np.arange(50), True)
+    assert np.allclose(drawn, atac.lisi(adata.obsm["X_integrated"], adata.obs["batch"])[:50], atol=0.01)
 
 
 def test_drawn_links_are_stored_links(adata):

@@ -72,6 +72,21 @@ def test_default_is_calibrated(split):
     assert atac.markers(cells, min_fold=0).empty
 
 
+def test_the_papers_markers_follow_its_recipe():
+    toy = simulate.scatac(300, 120, cell_types=3, batches=1, depth=25)
+    X, member = toy.X.toarray(), pd.get_dummies(toy.obs["cell_type"]).to_numpy(float).T
+    observed, depth = member @ X, member @ X.sum(axis=1)
+    draws = np.clip(np.round(depth / X.sum(axis=1).mean())[:, None], observed, len(X))
+    p = stats.hypergeom.sf(observed - 1, len(X), X.sum(axis=0), draws)
+    passed = (p < 0.01) & (X.mean(axis=0) >= 0.01)
+    peaks = np.flatnonzero(passed.any(axis=0))
+    owner = np.where(passed, observed / depth[:, None], 0).argmax(axis=0)[peaks]
+    found = atac.markers(toy, "cell_type", method="hypergeometric").set_index("peak")
+    assert len(found) == len(peaks) > 0
+    assert np.array_equal(found["group"].cat.codes[toy.var_names[peaks]], owner)
+    assert np.allclose(found["p_value"][toy.var_names[peaks]], p[owner, peaks], rtol=1e-9, atol=0)
+
+
 def test_statistics_match_independent_ones(adata):
     from statsmodels.stats.contingency_tables import StratifiedTable
 

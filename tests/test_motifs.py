@@ -84,6 +84,14 @@ def test_planted_motifs_are_found_and_shuffled_labels_find_none(world):
     assert (shuffled["p_value"] < 0.05).mean() < 0.05 and shuffled["p_adjusted"].min() > 0.01
 
 
+def test_gc_rich_peaks_are_compared_with_their_like(world):
+    adata, _, sites = world
+    promoters = {"promoters": adata.var_names[adata.var["promoter"]]}
+    blind = atac.MotifSites(sites.hits, sites.peaks, sites.motifs, np.full(adata.n_vars, 0.5))
+    matched, unmatched = (atac.motif_enrichment(promoters, each)["p_adjusted"].min() for each in (sites, blind))
+    assert unmatched < 0.001 and matched > 0.05
+
+
 def test_scores_follow_type_and_not_depth(world):
     adata, _, sites = world
     scores = atac.motif_scores(adata, sites)

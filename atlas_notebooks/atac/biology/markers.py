@@ -245,25 +245,46 @@ def conserved_markers(
     adata: AnnData | FilePath,
     groupby: str = "cluster",
     *,
+    groups: str | int | Collection[str | int] | None = None,
+    against: str | int | None = None,
     batch_key: str = "auto",
     min_cells: int = 20,
+    method: Literal["stratified", "hypergeometric"] = "stratified",
+    max_p: float = 0.01,
+    fdr: float | None = None,
+    min_fold: float | None = None,
+    min_share: float | None = None,
     exclusive: bool = True,
-    **options: Any,
+    layer: str | None = None,
 ) -> pd.DataFrame:
     """Find the peaks that mark a group in every batch that has `min_cells` of it, and as many to compare with.
 
-    At least two such batches must have measured the peak. `options` go to `markers`.
+    At least two such batches must have measured the peak. The other options are those of `markers`.
 
     Returns
     -------
     DataFrame
         peak, group, the weakest p_value, p_adjusted, z_score and fold_change of any batch, and n_batches.
     """
-    adata = open_cells(adata, options.get("layer"))
-    table = markers(adata, groupby, batch_key=batch_key, per_batch=True, exclusive=False, **options)
+    adata = open_cells(adata, layer)
+    table = markers(
+        adata,
+        groupby,
+        groups=groups,
+        against=against,
+        batch_key=batch_key,
+        per_batch=True,
+        method=method,
+        max_p=max_p,
+        fdr=fdr,
+        min_fold=min_fold,
+        min_share=min_share,
+        exclusive=False,
+        layer=layer,
+    )
     batch = _batches(adata, batch_key, groupby)
     sizes = pd.crosstab(labels(adata.obs, groupby), batch)
-    others = sizes.sum() - sizes if options.get("against") is None else sizes.loc[str(options["against"])]
+    others = sizes.sum() - sizes if against is None else sizes.loc[str(against)]
     able = ((sizes >= min_cells) & (others >= min_cells)).loc[table["group"].cat.categories, batch.categories]
     if (lone := able.index[able.sum(axis=1) < 2]).size:
         message = f"The groups {examples(lone)} can be tested in under two batches, so they have no conserved markers."

@@ -10,23 +10,19 @@ from atlas_notebooks import atac, datasets, name_clusters, rna
 LINEAGES = {"HSC|MP|LP|MEP": "progenitor", "Mono": "monocyte", r"[._]B$|GM12878": "B", "CD[48]": "T", "NK": "NK"}
 
 
-def genes_of(build: str, assembly: str) -> pd.DataFrame:
-    import rdata
-
-    genes = rdata.read_rda(SHARED / f"downloads/genes_{build}__{assembly}.rda")[assembly]
-    return genes[genes["biotype"] == "protein_coding"]
+def coding_genes(genome: str) -> pd.DataFrame:
+    return datasets.gene_starts(genome).query("biotype == 'protein_coding'")
 
 
-def activity_of(cells: str, build: str, assembly: str) -> AnnData:
-    return atac.gene_activity(atac.read(SHARED / f"data/atac/{cells}.h5ad"), genes_of(build, assembly))
+def activity_of(cells: str, genome: str) -> AnnData:
+    return atac.gene_activity(real.cells(cells), coding_genes(genome))
 
 
 def cell_lines() -> AnnData:
     """Gene activity from the fragments of a B cell line and a kidney line."""
-    fragments = SHARED / "data/formats/atac/fragments/cusanovich2015.fragments.tsv.gz"
-    cells = atac.count_tiles(fragments)
+    cells = atac.count_tiles(fragments := real.LOCAL["cusanovich_fragments"])
     cells.obs["cell_type"] = cells.obs_names.str.split("_").str[0]
-    return atac.gene_activity(cells, genes_of("hg19", "grch37"), fragments)
+    return atac.gene_activity(cells, coding_genes("hg19"), fragments)
 
 
 def named(activity: AnnData, atlas: rna.Atlas, by: str = "lineage") -> pd.DataFrame:
@@ -55,9 +51,10 @@ def main() -> None:
         "Marrow, T cells only": named(marrow[marrow.obs["cell_type"].str.contains("CD[48]")], atlas),
         "Marrow, the type's own lineage hidden from the atlas": pd.concat(absent),
         "Sorted progenitors only (Buenrostro 2018)": named(activity_of("buenrostro_BM0828", "hg19"), atlas),
-        "GM12878 (B) and HEK293T, from fragments (Cusanovich 2015)": named(cell_lines(), atlas),
         "Mouse cortex (Chen 2019)": named(activity_of("snare_cortex", "mm10"), atlas),
     }
+    if real.has("cusanovich_fragments"):
+        cases["GM12878 (B) and HEK293T, from fragments (Cusanovich 2015)"] = named(cell_lines(), atlas)
     counts = pd.DataFrame({name: outcomes(case) for name, case in cases.items()}).T
     print_table("Cell types named from chromatin alone", counts.rename_axis("Case"))
 

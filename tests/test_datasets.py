@@ -4,13 +4,15 @@ import re
 from pathlib import Path
 
 import anndata as ad
+import bioframe
 import numpy as np
 import pandas as pd
 import pooch
 import pytest
 from test_workflows import run
 
-from atlas_notebooks import datasets, rna
+from atlas_notebooks import atac, datasets, rna
+from atlas_notebooks.atac.io.intervals import overlaps, peak_table
 from atlas_notebooks.datasets import blood
 from atlas_notebooks.datasets.downloads import own_table
 
@@ -155,6 +157,31 @@ def test_gene_starts_count_from_zero_and_blacklists_open(tidy):
     assert datasets.blacklist("hg19").iloc[0].tolist() == ["chr10", 38726200, 42489100]
     with pytest.raises(ValueError, match="hg19.*hg38.*mm10"):
         datasets.blacklist("GRCh99")
+
+
+@pytest.mark.parametrize(
+    ("genome", "cells"),
+    [
+        ("hg19", "atac/granja_bmmc.h5ad"),
+        ("hg38", "formats/atac/maestro_chr22/test_peak_count.h5"),
+        ("mm10", "atac/snare_cortex.h5ad"),
+    ],
+)
+def test_a_genome_fits_its_chromosomes_and_its_starts_are_open_in_real_cells(tidy, genome, cells):
+    genes, regions = datasets.gene_starts(genome), datasets.blacklist(genome)
+    for other in ["hg19", "hg38", "mm10"]:
+        sizes = bioframe.assembly_info(other).chromsizes
+        for features in (genes, regions):
+            assert (features.end > features.chrom.map(sizes)).any() == (other != genome)
+    written = pd.read_table(*datasets.fetch(f"blacklist_{genome}"), header=None)
+    assert regions.to_numpy().tolist() == written[[0, 1, 2]].to_numpy().tolist()
+
+    peaks, coding = peak_table(atac.read(tidy / cells)), genes.query("biotype == 'protein_coding'")
+    starts, ends = (
+        len(overlaps(peaks, coding.assign(start=base, end=base + 1))[0])
+        for base in (coding.tss, coding.start + coding.end - 1 - coding.tss)
+    )
+    assert starts > 2 * ends > 0
 
 
 def test_the_workflow_takes_the_atlas_by_name_and_a_table_of_ensembl_ids(atlas, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..atac.io.gene_models import read_genes
 from ..atac.io.intervals import read_peaks
-from ..common.checks import require
+from ..common.checks import progress, require
 from ..common.gene_names import gene_keys
 from .downloads import fetch
 from .r_files import r_table
@@ -26,9 +26,8 @@ def _pairs(names: pd.Series, genes: pd.Series, kind: str) -> pd.DataFrame:
     return pd.DataFrame({"name": names, "gene": genes, "kind": kind}).dropna().astype(str)
 
 
-def _earlier_symbols() -> pd.DataFrame:
+def _earlier_symbols(table: pd.DataFrame) -> pd.DataFrame:
     """HGNC's previous symbols and aliases, without any that is now a gene's own, and without spreadsheets' dates."""
-    table = r_table("old_symbols")
     names, approved = table["Symbol"], table["Approved.Symbol"]
     is_date = names.isin(excel_dates(names)) | ~names.str.contains("[A-Za-z]")
     return _pairs(names[~is_date & ~gene_keys(names).isin(gene_keys(approved))], approved, EARLIER)
@@ -40,7 +39,8 @@ def gene_synonyms() -> pd.DataFrame:
     The `kind` of a name is "Ensembl id", "Entrez id", "transcript" (of Ensembl) or "earlier symbol".
     """
     fetch(NAME_SETS)
-    earlier, genes, transcripts = _earlier_symbols(), r_table("genes_hg38"), r_table("transcripts_hg38")
+    genes, transcripts, hgnc = map(r_table, progress(NAME_SETS, desc="Reading gene names", unit="table"))
+    earlier = _earlier_symbols(hgnc)
     genes = genes[genes["symbol"] != ""].reset_index(drop=True)
     updated = identified(translate(genes["symbol"]), lookup_table(earlier))
     symbols = updated["gene"].where(updated["how"] == EARLIER, genes["symbol"])

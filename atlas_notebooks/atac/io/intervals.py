@@ -131,6 +131,8 @@ def parse_intervals(text: str, headings: Iterable[str] = ()) -> pd.DataFrame:
         return table
     decimal = "," if table.attrs["separator"] == ";" else "."
     if not _coordinate_columns(table.columns):
+        if find_column(table.columns, _HEADINGS["chrom"]):  # It is not the first column, so this is not BED's order.
+            raise ValueError(f"it needs the columns chrom, start and end, and has {examples(table.columns, 8)}.")
         table = table.set_axis([*COORDINATES, *table.columns[3:]], axis=1)
     for at in _coordinate_columns(table.columns)[1:]:
         positions = to_numbers(table.iloc[:, [at]], decimal=decimal).iloc[:, 0]

@@ -21,26 +21,29 @@ def query_of(name: str, keep: Callable[[pd.Series], pd.Series]) -> tuple[pd.Data
     return values[lineages.index], lineages.to_numpy(str)
 
 
-def unseen_studies(fit: Fit, expression: pd.DataFrame, samples: pd.DataFrame) -> dict[str, float]:
-    """Scores on studies that set no constant. Pruning looks for outliers, so strangers come among sorted samples."""
-    blood, truth = query_of("hpa_blood_mean", lambda lineage: lineage.isin(samples["lineage"]))
-    annotate = fit(expression, samples)
-    named = annotate(blood)
-    scores = {
-        f"{len(truth)} sorted types labelled right": np.mean(named == truth),
-        "the same, given a wrong name": np.mean((named != truth) & (named != "unknown")),
-    }
-    for name, technology in {"hpa_tissues": "RNA-seq", "fantom5_tissues": "CAGE"}.items():
-        tissues, _ = query_of(name, pd.notna)
-        calls = annotate(pd.concat([blood, tissues], axis=1, join="inner"))[len(truth) :]
-        scores[f"{len(calls)} tissues by {technology} called unknown"] = np.mean(calls == "unknown")
-    absent = []
+def sorted_types(name: str, fit: Fit, expression: pd.DataFrame, samples: pd.DataFrame) -> dict[str, float]:
+    """Counts among the sorted types of a study outside the collection, with and without their lineage in the atlas."""
+    blood, truth = query_of(name, lambda lineage: lineage.isin(samples["lineage"]))
+    named, absent = fit(expression, samples)(blood), []
     for lineage in np.unique(truth):
         rest = samples[samples["lineage"] != lineage]
         absent += list(fit(expression[rest.index], rest)(blood)[truth == lineage])
-    return scores | {
-        "the sorted types called unknown when their lineage is absent": np.mean(np.array(absent) == "unknown")
+    return {
+        "types": len(truth),
+        "right": np.sum(named == truth),
+        "wrongly named": np.sum((named != truth) & (named != "unknown")),
+        "unknown when their lineage is absent": absent.count("unknown"),
     }
+
+
+def tissues(fit: Fit, expression: pd.DataFrame, samples: pd.DataFrame) -> dict[str, float]:
+    """Shares called unknown. Pruning looks for outliers, so the tissues come among sorted samples."""
+    blood, _ = query_of("hpa_blood_mean", lambda lineage: lineage.isin(samples["lineage"]))
+    annotate, scores = fit(expression, samples), {}
+    for name, technology in {"hpa_tissues": "RNA-seq", "fantom5_tissues": "CAGE"}.items():
+        calls = annotate(pd.concat([blood, query_of(name, pd.notna)[0]], axis=1, join="inner"))[blood.shape[1] :]
+        scores[f"{len(calls)} tissues by {technology}"] = np.mean(calls == "unknown")
+    return scores
 
 
 def unsorted(atlas: rna.Atlas) -> None:
@@ -51,7 +54,7 @@ def unsorted(atlas: rna.Atlas) -> None:
         "unknown": (calls["label"] == "unknown").mean(),
         "highest confidence": calls["confidence"].max(),
     }
-    print_table("Unsorted blood that set no constant", pd.DataFrame([row], ["Finotello 2019"]))
+    print_table("Unsorted blood", pd.DataFrame([row], ["Finotello 2019"]))
 
 
 def held_out(expression: pd.DataFrame, samples: pd.DataFrame) -> None:
@@ -98,7 +101,7 @@ def other_references(fits: dict[str, Fit], blood: tuple[pd.DataFrame, pd.DataFra
     }
     queries = {"Zheng's cells": (zheng.to_df().T, zheng.obs["lineage"].to_numpy(str))}
     if real.has("hpa_blood_mean"):
-        queries["unseen sorted types"] = query_of("hpa_blood_mean", pd.notna)
+        queries["HPA's sorted types"] = query_of("hpa_blood_mean", pd.notna)
     rows: dict[tuple[str, str], dict[str, float]] = {}
     for reference, (values, about) in references.items():
         for tool, fit in fits.items():
@@ -112,9 +115,11 @@ def other_references(fits: dict[str, Fit], blood: tuple[pd.DataFrame, pd.DataFra
 def main() -> None:
     warnings.simplefilter("ignore", ConfoundingWarning)
     blood, fits = real.blood(), {"atlas-notebooks": library, "SingleR, pruned": partial(peer, prune=True)}
+    if studies := real.available(["monaco_mean", "hpa_blood_mean"]):
+        rows = {(name, tool): sorted_types(name, fit, *blood) for name in studies for tool, fit in fits.items()}
+        print_table("Sorted types of other studies", pd.DataFrame(rows).T.rename_axis(["study", "tool"]))
     if real.has("hpa_blood_mean", "hpa_tissues", "fantom5_tissues"):
-        unseen = {name: unseen_studies(fit, *blood) for name, fit in fits.items()}
-        print_table("Studies that set no constant", pd.DataFrame(unseen))
+        print_table("Tissues called unknown", pd.DataFrame({name: tissues(fit, *blood) for name, fit in fits.items()}))
     unsorted(rna.Atlas.build(*blood))
     other_references(fits, blood)
     print_table("The blood collection", pd.DataFrame({name: score(fit, *blood) for name, fit in fits.items()}))

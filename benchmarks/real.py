@@ -31,6 +31,7 @@ LOCAL = {
         "newman_pbmc": "rna/newman_pbmc",
         "monaco_pbmc": "rna_queries/monaco_pbmc",
         "gse64385_mixtures": "rna_queries/gse64385_mixtures",
+        "monaco_mean": "rna_queries/monaco_mean",
         "hpa_blood_mean": "rna_queries/hpa_blood_mean",
         "hpa_tissues": "rna_queries/hpa_tissues",
         "fantom5_tissues": "rna_queries/fantom5_tissues",

@@ -6,11 +6,14 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtri
 
 from atlas_notebooks import rna, simulate
 from atlas_notebooks.common.stores import open_cells
 from atlas_notebooks.rna.io.large_queries import in_pieces
 from atlas_notebooks.rna.labels.classifier import representatives
+from atlas_notebooks.rna.labels.depth import expected_ranks, sampling_variances, shallow_ranks, views
+from atlas_notebooks.rna.labels.readings import read_samples
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::atlas_notebooks.common.exceptions.ConfoundingWarning",
@@ -89,6 +92,35 @@ def test_single_cells_are_right_or_unsure(world, atlas, depth, least_right):
     calls = atlas.annotate(cells, by="lineage", broader=False)
     right = calls["label"] == cells.obs["lineage"].astype(str)
     assert right.mean() >= least_right and (~right & (calls["confidence"] > 0.9)).mean() <= 0.02
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_readings_agree_with_ranking_every_gene(dtype):
+    rng = np.random.default_rng(0)
+    values = np.vstack([rng.normal(size=(20, 300)), rng.poisson(np.geomspace(0.02, 9, 20)[:, None], (20, 300))])
+    values[5], values[6, :100], values[7, :9] = 3, -np.inf, np.inf
+    values[::3][rng.random((14, 300)) < 0.1] = np.nan
+    values, rows, genes, abundant = (
+        values.astype(dtype),
+        np.arange(2, 40),
+        np.arange(0, 300, 3),
+        np.arange(300) % 4 == 0,
+    )
+    read, table = read_samples(values, rows, genes, abundant), pd.DataFrame(values[rows].T)
+    np.testing.assert_allclose(read.ranks, ((table.rank() - 1) / (table.count() - 1)).T[genes])
+    assert list(read.n_measured) == list(table.count()) and list(read.n_detected) == list((table > table.min()).sum())
+    for column in (0, 1, 18, 37):
+        detected = table[column][table[column] > table[column].min()]
+        assert read.abundant_share[column] == abundant[detected.nlargest(30, keep="all").index].mean()
+
+
+def test_shallow_ranks_follow_simulated_reads():
+    rng, true = np.random.default_rng(0), (np.arange(500) + 0.5) / 500
+    counts = rng.poisson(0.14 * np.exp(1.5 * ndtri(true)), (300, 500)).astype(float)
+    assert max(views(counts), key=lambda found: len(found[1]))[0].level == 1 / 4
+    for readings in (pd.DataFrame(counts).rank(axis=1) / 500, shallow_ranks(np.tile(true, (300, 1)), 1 / 4, rng)):
+        assert np.abs(expected_ranks(true, 1 / 4) - readings.mean(axis=0)).mean() < 0.015
+        assert np.abs(sampling_variances(true, 1 / 4) - readings.var(axis=0)).mean() < 0.005
 
 
 def test_an_empty_sample_is_unknown(atlas, new):

@@ -233,6 +233,29 @@ def test_real_unsorted_blood_is_flagged(real):
         assert (calls["reason"] == "mixture").all()
 
 
+def test_a_real_tissue_is_not_called_a_mixture_of_blood(real):
+    _, tables, atlas = real
+    calls = atlas.annotate(tables["bladder"][0], by="lineage")
+    assert (calls["label"] == "unknown").all() and (calls["reason"] != "mixture").all()
+
+
+def test_real_samples_cut_from_a_table_scaled_by_gene_are_unknown_to_one_platform(real):
+    _, tables, atlas = real
+    one_platform = atlas.subset(atlas.samples["dataset"] == "linsley")
+    for name in ["speake", "fantom5", "iris_mean"]:
+        values = tables[name][0].loc[atlas.ranks.index].T
+        for table in (values, np.log1p(values)):
+            calls = one_platform.annotate(SCALINGS["0 to 1"](table).fillna(0)[:6].T, by="lineage")
+            assert (calls["reason"] == "unusual top genes").all()
+
+
+def test_real_cells_are_labelled_from_one_bulk_study(real):
+    script, _, atlas = real
+    cells = ad.read_h5ad(script["DATA"] / "zheng_sorted.h5ad")[::8]
+    calls = atlas.subset(atlas.samples["dataset"] == "linsley").annotate(cells, by="lineage")
+    assert (calls["label"] == cells.obs["lineage"]).mean() >= 0.94
+
+
 def test_real_cells_as_query_and_as_reference(real):
     script, tables, atlas = real
     pbmc, zheng = (ad.read_h5ad(script["DATA"] / f"{name}.h5ad") for name in ["pbmc3k", "zheng_sorted"])

@@ -490,7 +490,7 @@ class Atlas:
         """Label each sample of `query` from column `by` of the sample table, or call it "unknown".
 
         The result has `label`, `confidence`, the `reason` for any doubt, the nearest atlas samples and more: see
-        `Annotator.annotate`. It uses all common genes. Atlas samples with no label are not learnt from.
+        `Annotator.annotate`. It draws on all common genes. Atlas samples with no label are not learnt from.
 
         Where only a group of labels is sure, the answer is that group's name in a coarser column, or its branch of
         the tree. `broader` may name the one column to use, or be False to get only the labels of `by`.

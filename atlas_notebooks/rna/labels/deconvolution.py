@@ -66,16 +66,18 @@ def fit_weights(logs: np.ndarray, profiles: np.ndarray, start: np.ndarray) -> np
 
     `logs` is (samples, genes), with NaN where not measured, and `start` (profiles,) is the first guess.
     """
-    seen, logs = ~np.isnan(logs), np.nan_to_num(logs)
+    seen, logs, profiles, start = (
+        part.astype(np.float32) for part in (~np.isnan(logs), np.nan_to_num(logs), profiles, start)
+    )
     weights = np.tile(start, (len(logs), 1))
     change = np.zeros_like(weights)
     for _ in range(N_STEPS):
         fitted = weights @ profiles + BACKGROUND
         errors = logs - np.log(fitted)
-        slopes = seen * np.where(errors > 0, EXCESS, 1) / (fitted * np.sqrt(fitted))
+        slopes = seen * (1 - np.float32(1 - EXCESS) * (errors > 0)) / (fitted * np.sqrt(fitted))
         change = MOMENTUM * change + STEP * ((slopes * errors) @ profiles.T) / (slopes @ profiles.T)
-        weights *= np.exp(change)
-    return weights
+        weights = np.maximum(weights * np.exp(change), 1e-20)  # subnormal numbers are slow
+    return weights.astype(float)
 
 # %% ../../../nbs/library/rna/labels/deconvolution.ipynb #5e196d05
 HIGH_RANK, OFF_RANK = 0.9, 0.4

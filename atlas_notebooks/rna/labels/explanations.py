@@ -13,6 +13,7 @@ from ...common.checks import require
 from .annotation import Annotator
 from .depth import views
 from ..map.components import Map, component_names
+from ..map.ranks import percentiles
 
 # %% ../../../nbs/library/rna/labels/explanations.ipynb #e5bec03e
 def contributions(
@@ -36,7 +37,8 @@ def explain_label(
 ) -> pd.DataFrame:
     """The genes that most raise or lower each sample's score for `label`, by default its closest one.
 
-    `values` is as for `Annotator.annotate`. With `versus`, it is the lead over that label that is explained.
+    `values` is as for `Annotator.annotate`. Only the genes of its panel contribute.
+    With `versus`, it is the lead over that label that is explained.
     The columns are sample, label, gene, contribution, the sample's rank, and the atlas's average rank.
     """
     names = annotator.names
@@ -44,8 +46,8 @@ def explain_label(
         if name is not None:
             require(str(name), names, what="label")
     tables = {}
-    for fit, rows, ranks in annotator.fitted(values):
-        weights, genes = fit.scorer.weights, fit.genes.to_numpy()
+    for fit, rows, (ranks, *_) in annotator.fitted(values):
+        weights, genes = fit.scorer.weights, fit.genes
         against = 0 if versus is None else weights[:, names.get_loc(str(versus))]
         for row, own, best in zip(rows, ranks, fit.scorer(ranks).argmax(axis=1), strict=True):
             code = best if label is None else names.get_loc(str(label))
@@ -73,7 +75,9 @@ def explain_position(
     All of a sample's contributions add up to its coordinate if it measured every gene.
     """
     names, tables = component_names(min(n_components, fitted.loadings.shape[1])), {}
-    for view, rows, ranks in views(values.to_numpy().T):
+    samples = values.to_numpy().T
+    for view, rows in views(samples):
+        ranks = percentiles(samples[rows].compress(view.seen, axis=1))
         centre = fitted.centre if view.seen.all() else view.of(reference).mean(axis=0)
         genes, loadings = values.index[view.seen].to_numpy(), fitted.loadings[view.seen]
         for row, own in zip(rows, ranks, strict=True):

@@ -39,7 +39,9 @@ def mixture_scores(values: pd.DataFrame, reference: pd.DataFrame, labels: Any) -
     codes, names = label_codes(labels)
     known, codes = percentiles(reference.to_numpy().T[codes >= 0]), codes[codes >= 0]
     scores = np.full((values.shape[1], len(names)), np.nan)
-    for view, rows, ranks in views(values.to_numpy().T):
+    samples = values.to_numpy().T
+    for view, rows in views(samples):
+        ranks = percentiles(samples[rows].compress(view.seen, axis=1))
         means = label_means(expected_ranks(view.of(known), view.level), codes, np.ones(len(codes)))
         ordered = np.ptp(ranks, axis=1) > 0
         scores[rows] = np.where(ordered[:, None], mixture_weights(ranks, means), np.nan)

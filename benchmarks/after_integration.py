@@ -1,12 +1,7 @@
 """Time what follows `atac.integrate` beside scanpy and harmonypy, and audit and label real cells."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from timeit import timeit
 
 import anndata as ad
@@ -56,7 +51,6 @@ JOBS: dict[str, tuple[Call, str, Call | None]] = {
     ),
     "transfer_labels": (atac.transfer_labels, "scikit-learn, 20 neighbours", knn_labels),
     "evaluate": (lambda a: atac.evaluate(a, label_key="cell_type"), "", None),
-    "audit": (lambda a: atac.audit(a, label_key="cell_type"), "", None),
 }
 
 
@@ -87,30 +81,6 @@ def speed(n_cells: int, jobs: tuple[str, ...] = tuple(JOBS)) -> None:
     print_table(
         f"After integration: {n_cells:,} simulated cells of 8 types, 5,000 peaks",
         pd.DataFrame(rows).set_index("function"),
-    )
-
-
-FIRST_CALL = """
-import sys, time, anndata
-from atlas_notebooks import atac
-adata, start = anndata.read_h5ad(sys.argv[1]), time.perf_counter()
-{}
-print(time.perf_counter() - start)
-"""
-
-
-def first_umap(*, cold: bool) -> None:
-    """A new process, from import to layout. `cold` starts from an empty numba cache, as after installation."""
-    rows: list[dict[str, object]] = []
-    with tempfile.TemporaryDirectory() as folder:
-        integrated(10_000).write_h5ad(path := Path(folder) / "cells.h5ad")
-        for name, code in {"atac.umap": "atac.umap(adata)", "scanpy": "import scanpy; scanpy.tl.umap(adata)"}.items():
-            variables = os.environ | ({"NUMBA_CACHE_DIR": str(Path(folder) / name)} if cold else {})
-            printed = subprocess.check_output([sys.executable, "-c", FIRST_CALL.format(code), path], env=variables)
-            rows.append({"layout": name, "seconds": f"{float(printed):.1f}"})
-    print_table(
-        f"First UMAP of 10,000 cells in a new process, with {'an empty' if cold else 'a filled'} numba cache",
-        pd.DataFrame(rows).set_index("layout"),
     )
 
 
@@ -147,6 +117,11 @@ def transfers() -> None:
             "by 20 neighbours": (knn_labels(adata, reference) == found.truth)[~new].mean(),
             "their mean confidence": found.confidence[~new].mean(),
         }
+        study = adata[adata.obs.batch == reference].copy()
+        atac.integrate(study)
+        mapped = atac.Reference.build(study).map(adata[found.index], "batch").obs["cell_type"].astype(str)
+        scores["`Reference`: absent unknown"] = (mapped == "unknown")[new].mean()
+        scores["`Reference`: others right"] = (mapped == found.truth)[~new].mean()
         rows.append({"cells": name, "absent": ", ".join(absent)} | {k: f"{v:.2f}" for k, v in scores.items()})
     print_table(
         "Label transfer on real cells, with some types taken out of the reference",
@@ -168,8 +143,6 @@ def audits() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     speed(10_000)
-    speed(100_000, tuple(job for job in JOBS if job not in ("lisi", "audit")))  # those two take minutes
-    first_umap(cold=False)
-    first_umap(cold=True)
+    speed(100_000, tuple(job for job in JOBS if job != "lisi"))  # its peer takes minutes
     transfers()
     audits()

@@ -22,7 +22,6 @@ from report import peak_gigabytes, print_table
 from atlas_notebooks import simulate
 
 PEER, RARE = "SnapATAC2 + Harmony", "C2"
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 
 
 def cells(n_cells: int, n_batches: int = 2, **options: Any) -> AnnData:
@@ -35,10 +34,12 @@ def neighbours_of(adata: AnnData, method: str) -> np.ndarray:
         import harmonypy
         import snapatac2
         from sklearn.neighbors import NearestNeighbors
+        from sklearn.preprocessing import normalize
 
         _, spectral = snapatac2.tl.spectral(adata, features=None, n_comps=30, inplace=False)
         corrected = harmonypy.run_harmony(spectral, adata.obs, "batch", verbose=False).Z_corr
-        return NearestNeighbors(n_neighbors=20).fit(np.asarray(corrected)).kneighbors(return_distance=False)
+        directions = normalize(corrected - np.mean(corrected, axis=0))  # it scores better by cosine
+        return NearestNeighbors(n_neighbors=20).fit(directions).kneighbors(return_distance=False)
     from atlas_notebooks import atac
 
     atac.integrate(adata, "batch", method=method)
@@ -68,13 +69,12 @@ def fresh(method: str, n_cells: int, n_batches: int = 2, warm: bool = True, **en
         return process.submit(measure, method, n_cells, n_batches, warm).result()
 
 
-def variants(method: str, n_cells: int) -> dict[str, dict[str, float]]:
-    """First calls and the AVX2 build, with a compilation cache of their own."""
+def first_calls(method: str, n_cells: int) -> dict[str, dict[str, float]]:
+    """With a compilation cache of their own."""
     with tempfile.TemporaryDirectory() as cache:
         return {
             f"{method}, first call ever (compiles)": fresh(method, n_cells, warm=False, NUMBA_CACHE_DIR=cache),
             f"{method}, first call in a process": fresh(method, n_cells, warm=False, NUMBA_CACHE_DIR=cache),
-            f"{method}, compiled for AVX2": fresh(method, n_cells, NUMBA_CACHE_DIR=cache, **AVX2),
         }
 
 
@@ -91,11 +91,10 @@ def main(sizes: list[int]) -> None:
     for n_cells in sizes:
         rows = {method: fresh(method, n_cells) for method in (PEER, "denoised", "epiconv")}
         seconds[n_cells] = {method: row["seconds"] for method, row in rows.items()}
-        for method in ("denoised", "epiconv"):
-            if n_cells == 10_000:
-                rows |= variants(method, n_cells)
-            if n_cells >= 100_000:
-                rows[f"{method}, 20 batches"] = fresh(method, n_cells, 20)
+        if n_cells == 10_000:
+            rows |= first_calls("denoised", n_cells) | first_calls("epiconv", n_cells)
+        if n_cells >= 100_000:
+            rows["denoised, 20 batches"] = fresh("denoised", n_cells, 20)
         table = pd.DataFrame(rows).T.rename_axis("method")
         table.insert(1, "times the peer's speed", (rows[PEER]["seconds"] / table["seconds"]).round(1))
         print_table(f"Integrating {n_cells:,} simulated cells", table.round({"seconds": 1, "GB": 1}))

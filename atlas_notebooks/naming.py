@@ -35,9 +35,9 @@ def _score(changes: np.ndarray, lead: pd.Series) -> tuple[np.ndarray, np.ndarray
 
 
 def _margin(changes: np.ndarray, lead: pd.Series) -> float:
-    """By how many standard errors a cluster favours one label over another, on the genes that tell the two apart."""
-    (own, own_error), (other, other_error) = _score(changes, lead), _score(changes, -lead)
-    return float((own - other) / np.hypot(own_error, other_error))
+    """By how many standard errors a cluster's `changes` follow the `lead` of one label over another in the atlas."""
+    products = (lead - lead.mean()).to_numpy() * changes
+    return float(products.sum() / (np.linalg.norm(products) + 1e-12))
 
 
 def name_profiles(counts: pd.DataFrame, profiles: pd.DataFrame, min_fold: float) -> pd.DataFrame:

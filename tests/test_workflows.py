@@ -110,7 +110,7 @@ def test_an_input_is_never_overwritten():
 def test_a_tiny_batch_fails_in_the_first_cell():
     ad.read_h5ad(DATA / "atac/donor1.h5ad")[:5].copy().write_h5ad("few.h5ad")
     with pytest.raises(ValueError, match="Batches need 21 cells.*'few'"):
-        run("integrate_atac", only_checks=True, datasets=f"{DONORS},few.h5ad")
+        run("integrate_atac", method="epiconv", only_checks=True, datasets=f"{DONORS},few.h5ad")
 
 
 def test_an_interrupted_write_leaves_no_file():
@@ -154,6 +154,18 @@ def test_the_command_line_takes_relative_paths_and_lists():
     assert (cells.loc[truth.index, "cell_type_transferred"] == truth).mean() > 0.9
     assert not table("audit.tsv")["merged"].any()
     assert nbformat.read("run.ipynb", 4).metadata.papermill.exception is None
+
+
+def test_a_tiny_sample_is_kept_and_flagged(monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    folder = DATA / "atac/cell_ranger"
+    barcodes = (folder / "barcodes.tsv").read_text().split()
+    Path("few.txt").write_text("\n".join(barcodes[:8]))
+    Path("many.txt").write_text("\n".join(barcodes[8:]))
+    sheet = pd.DataFrame({"sample": ["few", "many"], "barcodes": ["few.txt", "many.txt"]})
+    sheet.assign(fragments=folder / "fragments.tsv.gz", peaks=folder / "peaks.bed").to_csv("sheet.csv", index=False)
+    run("integrate_atac", samples="sheet.csv", umap=False, audit=False)
+    assert (table("cells.tsv")["sample"] == "few").sum() == 8 and "had under 21 good cells" in report()
 
 
 def test_fragments_are_counted_and_dropped_cells_listed():

@@ -14,7 +14,6 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from ..atac.integration.integrate import MIN_CELLS
 from ..atac.io.counting import count_fragments, count_tiles
 from ..atac.io.intervals import merge_peaks, read_peaks
 from ..atac.pl.doublet_scores import doublets as plot_doublets
@@ -145,11 +144,6 @@ def good_cells(
         if remove_doublets:
             adata, pairs = _remove_doublets(name, adata, seed, report)
             gone.append(pairs)
-        if adata.n_obs < MIN_CELLS:
-            raise ValueError(
-                f"Sample {name!r} has {adata.n_obs} good cells, and needs {MIN_CELLS}. Take it out of the sheet, or "
-                "loosen the cut-offs."
-            )
         parts[name] = adata
 
     dropped = pd.concat(gone)

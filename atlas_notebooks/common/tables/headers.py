@@ -102,8 +102,10 @@ def _is_title(rows: list[Row], width: int, headings: Collection[str], has_header
     has_corner = not below.cells[0] and all(below.cells[1:width]) and not over_values
     is_named_below = has_corner or has_heading(below.cells[:1], headings)
 
+    # A header may be one field short: R leaves out the first heading, and people forget the last.
     is_r_header = len(row.cells) == width - 1 and over_values + (width > 2) + (not is_apart) > 1
-    if row.filled < width and (row.is_comment or not is_r_header):  # Too narrow: a title, unless it may be a mistake.
+    is_short_header = row.filled == width - 1 and (is_r_header or (is_named and width > 2 and not is_apart))
+    if row.filled < width and (row.is_comment or not is_short_header):  # A title, unless it may be a mistake.
         if is_apart or heads_numbers or is_named_below or below.filled < width - 1 or len(below.cells) < width:
             return True
         lacks_last = row.filled == width - 1 and (width > 2 or over_values)

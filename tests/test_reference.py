@@ -1,5 +1,7 @@
 """A frozen reference, and new samples mapped onto it."""
 
+import warnings
+
 import anndata as ad
 import h5py
 import numpy as np
@@ -93,6 +95,14 @@ def test_a_rare_label_keeps_all_its_cells_as_landmarks(parts):
     study.obs["state"] = np.where(np.arange(study.n_obs) < 30, "rare", "common")
     is_landmark = atac.Reference.build(study, "state", n_landmarks=200).cells.X.getnnz(axis=1) > 0
     assert is_landmark[:30].all() and is_landmark.sum() == 30 + 194
+
+
+@pytest.mark.parametrize("n_cells", [1, 8])
+def test_a_few_cells_are_never_given_a_wrong_name(parts, reference, n_cells):
+    sample = parts[1][parts[1].obs.cell_type != "B2"][:n_cells]
+    with warnings.catch_warnings(action="ignore", category=UnmatchedBatchWarning):
+        label = reference.map(sample).obs.cell_type.astype(str)
+    assert ((label == "unknown") | (label == sample.obs.cell_type.astype(str))).all() and len(label) == n_cells
 
 
 def test_bad_input_is_refused(parts):

@@ -24,7 +24,9 @@ from ..integration.integrate import integrate, warn_of_unmatched
 from ..integration.peak_matrix import open_entries
 from ..io.combining import MIN_OVERLAP, shared_beyond_chance
 from ..io.intervals import COORDINATES, overlaps, peak_table
+from ..quality.filtering import open_peaks
 from ..slots import Integrated
+from ...common.checks import require_memory
 from ...common.exceptions import UnmatchedBatchWarning
 from ...common.files import FilePath, atomic_write
 from ...common.hdf5 import reading_hdf5
@@ -89,6 +91,8 @@ def _joined(landmarks: AnnData, query: AnnData, batch_key: str | Sequence[str] |
             f"The sample's peaks cover only {old.nnz / landmarks.X.nnz:.0%} of the reference's signal. Count its "
             "fragments in the reference's peaks, which are `reference.cells.var_names`."
         )
+    n_open = old.nnz + open_peaks(blocks).sum(dtype=float)
+    require_memory(12 * n_open, job=f"Mapping {query.n_obs:,} cells", remedy="Map a few samples at a time.")
     X = sparse.vstack([old, *blocks.map(_moved, kept, columns.astype(np.int32))], format="csr")
     batches = [*(f"{code} of the reference" for code in landmarks.obsm["batch"][:, 0]), *batch]
     names = made_unique([*(landmarks.obs_names + " of the reference"), *query.obs_names])

@@ -31,6 +31,7 @@ def with_solutions(path):
         if linked and cell.source.startswith("with check():"):
             cells += map(nbformat.v4.new_code_cell, [(path.parent / linked[1]).read_text("utf-8"), cell.source])
     notebook.cells = cells
+    assert linked or not path.is_relative_to(ROOT / "nbs" / "course"), "A lesson needs a link to its solutions."
     return notebook, bool(linked)
 
 

@@ -6,11 +6,12 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from atlas_notebooks import simulate
 from atlas_notebooks.atac.integration.denoised import alignment, consistency, constants, pipeline
 from atlas_notebooks.atac.integration.denoised.rare_types import with_rare_types
-from atlas_notebooks.atac.integration.denoised.spectrum import spectrum
+from atlas_notebooks.atac.integration.denoised.spectrum import Spectrum, peak_weights, residuals, spectrum, unit
 from atlas_notebooks.atac.integration.peak_matrix import PeakMatrix
 
 
@@ -126,3 +127,34 @@ def test_a_shift_along_biology_needs_distinct_populations():
     assert not alignment.align(query, reference, 0 * reference).vectors.any()
     with patch.object(consistency, "along_biology", lambda *_: False):
         assert alignment.align(query, reference, 0 * reference).vectors[:, 0].mean() < -3
+
+
+def test_fading_gives_shallow_cells_the_right_neighbours():
+    unfaded = patch.object(Spectrum, "strengths", lambda self: np.sqrt(np.abs(self.values), dtype=np.float32))
+    design = {"cell_types": 4, "batches": 1, "depth": 150, "separation": 1.5}
+    right, wrong = (scores.purity.mean() for scores in with_and_without(unfaded, 500, 6000, **design))
+    assert right > 0.85 and wrong < right - 0.07
+
+
+def test_the_shift_of_a_few_cells_is_shrunk_by_what_chance_would_give():
+    """The eight cells come from the reference's own types with no batch effect, so every move is a mistake."""
+
+    def false_move(seed):
+        rng = np.random.default_rng(seed)
+        points = (4 * np.eye(20)[np.arange(248) % 4] + rng.normal(0, 0.15, (248, 20))).astype(np.float32)
+        return np.linalg.norm(alignment.align(points[:8], points[8:], 0 * points[8:]).vectors, axis=1).mean()
+
+    right = sum(map(false_move, range(5)))
+    with patch.object(consistency, "beyond_chance", lambda shift, *_: shift):
+        assert right < 0.9 * sum(map(false_move, range(5)))
+
+
+def test_residuals_are_what_the_kept_components_leave_of_the_cosine():
+    X, rng = sparse.csr_array(simulate.scatac(200, 2000, cell_types=4, batches=1).X), np.random.default_rng(0)
+    found, partners = spectrum(PeakMatrix(X), X.mean(axis=0), 30, rng), rng.integers(200, size=(200, 5))
+    Y, k = unit(X.toarray() * np.sqrt(peak_weights(X.mean(axis=0)))), len(found.strengths())
+    E = found.vectors[:, :k]
+    left = Y @ Y.T - np.outer(found.common, found.common) - E * found.values[:k] @ E.T
+    lengths = np.linalg.norm(E * found.strengths(), axis=1)
+    expected = np.take_along_axis(left / np.outer(lengths, lengths), partners, axis=1)
+    assert np.allclose(residuals(X, found, partners), expected, atol=1e-3)

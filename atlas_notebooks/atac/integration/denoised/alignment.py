@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..anchors import cross_neighbours, list_lengths, mutual, split_links
-from ..correction import Match, anchor_vectors, spread
+from ..anchors import cross_neighbours, mutual, split_links
+from ..correction import anchor_vectors, spread
 from . import consistency, constants
 from .consistency import covariance, damping
 from .spectrum import unit
@@ -127,7 +127,11 @@ def align(query: np.ndarray, reference: np.ndarray, reference_vectors: np.ndarra
     near = in_place & (np.linalg.norm(smoothed, axis=1) <= radius)
     return Field(np.zeros_like(query), near, 1, centre, np.eye(len(centre), dtype=np.float32))
 
-# %% ../../../../nbs/course/beyond/03_alignment.ipynb #734d071f
+# %% ../../../../nbs/library/atac/integration/denoised/sampling.ipynb #b3133ea8
+from ..anchors import list_lengths
+from ..correction import Match
+
+# %% ../../../../nbs/library/atac/integration/denoised/sampling.ipynb #1cf5f87b
 def match_batch(
     profiles: np.ndarray, vectors: np.ndarray, cells: np.ndarray, targets: np.ndarray, rng: np.random.Generator
 ) -> Match:

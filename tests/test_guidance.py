@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from atlas_notebooks import atac, simulate
-from atlas_notebooks.atac.integration.guidance import variable_genes
+from atlas_notebooks.atac.integration.guidance import rna_components, variable_genes
 from atlas_notebooks.numerics.neighbours import nearest
 
 SMALL = {"n_genes": 300, "n_components": 10}
@@ -92,3 +92,13 @@ def test_bad_input_is_refused_with_nothing_written(cells):
     del cells.obsm["rna"]
     with pytest.raises(ValueError, match="no RNA counts"):
         atac.rna_counts(cells)
+
+
+def test_components_are_those_of_the_scaled_log_counts():
+    counts = simulate.scatac(200, 500, cell_types=4, batches=1, paired=True).obsm["rna"][:, :300].toarray()
+    counts = counts[:, counts.any(axis=0)]
+    logs = np.log1p(counts / counts.sum(axis=1, keepdims=True) * np.median(counts.sum(axis=1)))
+    scaled = np.minimum((logs - logs.mean(axis=0)) / logs.std(axis=0), 10)
+    U, lengths, _ = np.linalg.svd(scaled - scaled.mean(axis=0), full_matrices=False)
+    found = rna_components(sparse.csr_array(counts), n_components=3)
+    assert np.allclose(abs(found), abs(U * lengths)[:, :3], atol=0.01)

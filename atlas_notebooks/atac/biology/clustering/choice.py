@@ -22,7 +22,7 @@ GAP = 6.0  # the separation, in standard deviations, at which hardly a cell lies
 WIDE_GAP = 8.0  # what pieces of one community need, since some of many small pieces stand out by chance
 HALVES = 3.0  # a separation that the halves of one cloud reach, so that it is not worth a test
 UNIFORM = 0.5  # of their ideal separation, the share that two uniform types reach and parts of a continuum do not
-BROAD = 0.25  # the resolution of the communities
+BROAD = 0.2  # the resolution of the communities
 BROAD_FOR_EPICONV = 1.0  # its graph has many more edges between types
 FINE = 2.0  # the resolution of the pieces
 

@@ -12,14 +12,6 @@ from atlas_notebooks.course import alt_texts
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
-# These still lack alt text, and `make docs` fails until they have it. Take each out when it does.
-AWAITING_ALT_TEXT = {
-    "nbs/course/beyond/01_noise_edge.ipynb",
-    "nbs/course/beyond/02_consistent_anchors.ipynb",
-    "nbs/course/beyond/03_alignment.ipynb",
-    "nbs/course/beyond/04_default_integration.ipynb",
-    "nbs/course/beyond/05_clusters.ipynb",
-}
 
 
 def cells(path, kind):
@@ -39,7 +31,7 @@ def test_every_stored_figure_has_alt_text():
             n_figures = sum("image/png" in output.get("data", {}) for output in cell["outputs"])
             if n_figures and sum(map(bool, alt_texts("".join(cell["source"]))[0])) != n_figures:
                 lacking.add(path.relative_to(ROOT).as_posix())
-    assert not lacking - AWAITING_ALT_TEXT, "Start the cell of each figure with a `#| fig-alt:` comment."
+    assert not lacking, "Start the cell of each figure with a `#| fig-alt:` comment."
 
 
 def test_every_relative_link_leads_to_a_file():

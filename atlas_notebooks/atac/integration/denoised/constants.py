@@ -24,7 +24,7 @@ LINKING_ROUNDS = 6
 DAMPING_POWER = 4  # how steeply the directions of the batch effect are damped
 
 # Which anchors to believe
-CORROBORATED = 0.4  # the share of a vector that other populations must predict
+CORROBORATED = 0.35  # the share of a vector that other populations must predict
 OUTLYING = 1.75  # times the median error of that prediction; such a vector needs twice the share
 SPARSE_ANCHORS = 0.3  # the relative density of anchors at which a population makes half of its own move
 SLIGHT_MOVE = 0.3  # the length of its own move, in radii, at which it does the same

@@ -53,10 +53,11 @@ def test_the_deep_cells_of_a_continuum_are_kept():
 
 
 def test_a_rare_type_between_two_others_is_kept():
-    rng = np.random.default_rng(0)
-    shares = np.repeat([[1, 0], [0, 1], [0.5, 0.5]], [480, 480, 40], axis=0)
-    atac.doublets(cells := cells_with(shares @ rng.lognormal(size=(2, 3000)), rng))
-    assert cells.obs["is_doublet"][-40:].mean() <= 0.1
+    shares, called = np.repeat([[1, 0], [0, 1], [0.5, 0.5]], [480, 480, 40], axis=0), []
+    for rng in map(np.random.default_rng, range(4)):  # one sample of 40 cells is too few to measure a rate
+        atac.doublets(cells := cells_with(shares @ rng.lognormal(size=(2, 3000)), rng))
+        called.append(cells.obs["is_doublet"][-40:].mean())
+    assert np.mean(called) <= 0.1
 
 
 def test_each_sample_is_judged_alone_from_disk_too(planted, tmp_path):

@@ -5,6 +5,7 @@ notebook processor ourselves, on a temporary copy of the repository, and hand th
 """
 
 import ast
+import html
 import inspect
 import json
 import re
@@ -35,14 +36,19 @@ MODULES = {"atac": atac, "atac.pl": atac.pl, "rna": rna, "rna.pl": rna.pl, "data
 
 
 def prepare_code(cell: Any) -> None:
-    """Turn a code cell's directives into Quarto's, and its tables into plain HTML."""
+    """Turn a code cell's directives into Quarto's, and its tables and figures into plain HTML."""
     texts, code = alt_texts(cell.source)
-    code = re.sub(r"^#\| export\b.*$", "#| classes: exported", code, flags=re.M)
-    cell.source = f"#| fig-alt: {json.dumps(texts if len(texts) > 1 else texts[0])}\n{code}" if texts else code
-    # Quarto takes any HTML output for a widget, and then makes the page wait for scripts from a CDN.
+    cell.source = re.sub(r"^#\| export\b.*$", "#| classes: exported", code, flags=re.M)
+    # Quarto takes any HTML output for a widget, and then makes the page wait for scripts from a CDN. It also loses
+    # the alt text of figures that have other outputs between them.
     for output in cell.outputs:
-        if table := output.get("data", {}).get("text/html"):
-            output["data"] = {"text/markdown": ["```{=html}\n", *table, "\n```"]}
+        data = output.get("data", {})
+        markup = data.get("text/html")
+        if "image/png" in data:
+            source, text = "".join(data["image/png"]).strip(), html.escape(texts.pop(0) if texts else "")
+            markup = [f'<img class="img-fluid" alt="{text}" src="data:image/png;base64,{source}">']
+        if markup:
+            output["data"] = {"text/markdown": ["```{=html}\n", *markup, "\n```"]}
 
 
 def prepare_notebook(path: Path) -> None:
@@ -65,8 +71,9 @@ def prepare_notebook(path: Path) -> None:
 
 
 def prepare_page(path: Path) -> None:
-    """Turn a Markdown file's first heading into the page's title."""
+    """Turn a Markdown file's first heading into the page's title, and keep the alt text of its images."""
     heading, _, body = path.read_text("utf-8").partition("\n")
+    body = re.sub(r"!\[(.+?)\](\(\S+\))", lambda image: f"![]{image[2]}{{fig-alt={json.dumps(image[1])}}}", body)
     path.write_text(f"---\n{yaml.safe_dump({'title': heading.removeprefix('# ')})}---\n{body}", "utf-8")
 
 
@@ -145,7 +152,7 @@ def faults(site: Path) -> Iterator[str]:
     for page, soup in pages.items():
         name = page.relative_to(site)
         for image in soup.select("img:not([alt]), img[alt='']"):
-            yield f"{name}: no alt text for {image['src']}"
+            yield f"{name}: no alt text for {image['src'][:80]}"
         for tag in soup.select("a[href], link[href], [src]"):
             link = str(tag.get("href", tag.get("src")))
             url = urlsplit(link)
